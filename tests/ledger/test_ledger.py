@@ -64,10 +64,10 @@ def test_usage_is_charged_up_the_ancestors(ledger):
     with create(ledger, "aa"), create(ledger, "bb", "aa") as child, create(ledger, "cc", "bb") as grandchild:
         ledger.record(grandchild, usage=Usage(turns=1, cost=0.5))
         ledger.record(child, usage=Usage(turns=2, cost=None))
-    assert [(run.usage.turns, run.usage.cost) for run in ledger.runs("w", 9)] == [
-        (1, 0.5),
-        (3, None),
-        (3, None),
+    assert [(run.usage.turns, run.usage.cost, run.usage.is_partial) for run in ledger.runs("w", 9)] == [
+        (1, 0.5, False),
+        (3, 0.5, True),
+        (3, 0.5, True),
     ]
 
 

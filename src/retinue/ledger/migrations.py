@@ -5,6 +5,8 @@ workers away.
 """
 
 import os
+from datetime import datetime
+from operator import add
 
 import msgspec
 
@@ -154,6 +156,40 @@ def _name_ledger(database: Database) -> None:
     database.execute("INSERT INTO identity VALUES (?)", os.urandom(8).hex())
 
 
+def _list_spending(database: Database) -> None:
+    """Work out what each run has spent by itself, from totals that include its children."""
+    runs = database.execute("SELECT id, parent, usage, updated, model, workspace, agent FROM runs")
+    totals = {run["id"]: _known_spending(run["usage"]) for run in runs}
+    own = dict(totals)
+    for run in runs:
+        if above := own.get(run["parent"]):
+            below = totals[run["id"]] or [0] * len(above)
+            own[run["parent"]] = [max(0, whole - part) for whole, part in zip(above, below, strict=True)]
+    for run in runs:
+        if any(spent := own[run["id"]] or _spending_in_events(database, run["id"])):
+            quarter = int(datetime.fromisoformat(run["updated"]).timestamp()) // 900 * 900
+            names = [run["id"], quarter, run["model"], "", run["workspace"], run["agent"]]
+            database.execute(f"INSERT INTO spending VALUES ({'?, ' * 11} 0)", *names, *spent)
+
+
+def _known_spending(usage: str) -> list[float] | None:
+    fields = msgspec.json.decode(usage)
+    spent = [fields.get(name, 0) for name in ("input_tokens", "output_tokens", "cached_tokens", "cost")]
+    return None if None in spent else [*spent, 0]
+
+
+def _spending_in_events(database: Database, run: str) -> list[float]:
+    """Add up a run's own requests, for a total that one unknown part has made unknown."""
+    spent: list[float] = [0] * 5
+    query = "SELECT fact FROM events WHERE run = ? AND (fact LIKE ? OR fact LIKE ?)"
+    for (text,) in database.execute(query, run, '{"type":"model_replied"%', '{"type":"usage_reported"%'):
+        fact = msgspec.json.decode(text)
+        counts = [(fact["tokens"] or {}).get(name, 0) for name in ("input", "output", "cache_read")]
+        unpriced = sum(counts[:2]) if fact["cost"] is None else 0
+        spent = list(map(add, spent, [*counts, fact["cost"] or 0, unpriced]))
+    return spent
+
+
 _FORMAT_2 = (
     "ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'agent'",
     "UPDATE runs SET kind = 'pane' WHERE member IS NOT NULL",
@@ -161,6 +197,34 @@ _FORMAT_2 = (
     "CREATE TABLE identity (id TEXT NOT NULL)",
     _name_ledger,
     "ALTER TABLE runs ADD COLUMN restored TEXT",
+    "ALTER TABLE runs ADD COLUMN real_model TEXT",
+    "ALTER TABLE runs ADD COLUMN payer TEXT",
+    "ALTER TABLE runs ADD COLUMN hold TEXT",
+    "ALTER TABLE runs ADD COLUMN held_by TEXT",
+    "CREATE INDEX runs_held ON runs (held_by, due) WHERE held_by IS NOT NULL",
+    """CREATE TABLE spending (
+        run TEXT NOT NULL,
+        quarter BIGINT NOT NULL,
+        model TEXT NOT NULL,
+        payer TEXT NOT NULL,
+        workspace TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        input_tokens BIGINT NOT NULL,
+        output_tokens BIGINT NOT NULL,
+        cached_tokens BIGINT NOT NULL,
+        cost DOUBLE PRECISION NOT NULL,
+        unpriced_tokens BIGINT NOT NULL,
+        estimated_cost DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (run, quarter, model, payer)
+    )""",
+    _list_spending,
+    """CREATE TABLE pools (
+        id TEXT PRIMARY KEY,
+        cost DOUBLE PRECISION NOT NULL,
+        login_cost DOUBLE PRECISION NOT NULL,
+        unpriced_tokens BIGINT NOT NULL
+    )""",
+    "CREATE TABLE reservations (id TEXT PRIMARY KEY, run TEXT NOT NULL, body TEXT NOT NULL)",
 )
 
 MIGRATIONS: Migrations = (_FORMAT_1, _FORMAT_2)

@@ -437,7 +437,7 @@ def _fact_decoder() -> "msgspec.json.Decoder[Fact]":
 
 
 def _run(row: Any) -> Run:
-    nested = {name: msgspec.json.decode(row[name]) for name in ("usage", "worktree")}
+    nested = {name: msgspec.json.decode(row[name] or "null") for name in ("usage", "worktree", "hold")}
     return msgspec.convert({**row, **nested, "queued": bool(row["queued"]), "host": row["host"] or None}, Run)
 
 

@@ -11,6 +11,7 @@ TABLES = {
     "runs": "id",
     "events": "run, seq",
     "approvals": "id",
+    "spending": "run, quarter, model, payer",
     "artifacts": "digest, run",
     "bindings": "conversation",
     "members": "id",

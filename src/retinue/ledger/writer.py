@@ -229,8 +229,9 @@ class Ledger(LedgerReader):
                 "wrong_state", f"Run {short(run)} is {state}, and cannot become {change.state}."
             )
         self.execute(
-            "UPDATE runs SET state = ?, reason = ?, detail = ? WHERE id = ?",
-            *(change.state, change.reason, change.detail, run),
+            "UPDATE runs SET state = ?, reason = ?, detail = ?, hold = ?, held_by = ? WHERE id = ?",
+            *(change.state, change.reason, change.detail, change.hold and _json(change.hold)),
+            *(change.hold.scope or None if change.hold and change.state is State.QUEUED else None, run),
         )
         if change.state is State.QUEUED:
             # A holder will requeue it in a moment, so Temporal is reminded only in case the holder dies.

@@ -47,6 +47,11 @@ class ReplyBuilder:
         self._size = self._begun = 0
         self._high_surrogate = ""
 
+    @property
+    def size(self) -> int:
+        """The characters of text, arguments and reasoning so far."""
+        return self._size
+
     def begin(self, part: Part) -> Part:
         self._begun += 1
         if self._begun > REPLY_PARTS:

@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from retinue.core.digests import digest_of
 from retinue.core.errors import UsageError
 from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
 from retinue.core.runs.transcript import Message, ModelReply
-from retinue.core.runs.usage import Tokens
+from retinue.core.runs.usage import Account, Tokens
 from retinue.models.endpoint import Endpoint, endpoint_of
 from retinue.models.failures import Refusal
 from retinue.models.json_text import encode
@@ -32,10 +33,16 @@ class RemoteModel:
         self._stall_seconds = stall_seconds
         self._wire = _wire_of(settings)
         self.reported: Tokens | None = None
+        self.received: int | None = None
         self._connected: tuple[Endpoint, ModelConnection] | None = None
         # The last request's messages, and the JSON of each.
         self._messages: list[Message] = []
         self._fragments: list[bytes] = []
+
+    @property
+    def account(self) -> Account:
+        endpoint, _ = self._connect()
+        return Account("key" if endpoint.key else "free", digest_of([endpoint.url.netloc, endpoint.key]))
 
     def check(self) -> None:
         self._endpoint()
@@ -53,20 +60,23 @@ class RemoteModel:
         self._connect()
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str], None]) -> Completion:
-        self.reported = None
+        self.reported = self.received = None
+        is_turned_away = False
         endpoint, connection = self._connect()
         parser = ResponseParser(self._wire, endpoint, on_text)
         try:
             await connection.post(self.preview(request), parser.feed)
             return parser.completion()
         except Refusal as refusal:
-            failure = refusal.failure(endpoint)
+            failure, is_turned_away = refusal.failure(endpoint), True
             if refusal.concerns_echo and self._drop_echoes():
                 failure = ModelFailure("transient", failure.message, retry_after=0.0)
         except ModelFailure as error:
-            failure = error
+            failure, is_turned_away = error, error.kind != "transient"
         finally:
             self.reported = parser.draft.tokens
+            if self.reported or parser.draft.size or not is_turned_away:
+                self.received = parser.draft.size
         raise failure
 
     async def close(self) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Protocol, TypeAlias
 from msgspec import Meta, Struct
 
 from retinue.core.runs.transcript import Message, ModelReply, ToolSpec
-from retinue.core.runs.usage import Tokens
+from retinue.core.runs.usage import Account, Tokens
 
 _Rate: TypeAlias = Annotated[float, Meta(ge=0)]
 _Count: TypeAlias = Annotated[int, Meta(ge=1)]
@@ -76,17 +76,20 @@ class Completion(Struct, frozen=True):
     reply: ModelReply
     """The reply, with call ids as the server sent them. The loop makes empty and repeated ones unique."""
     tokens: Tokens | None
+    cost: float | None = None
+    """What the server says that it has billed, in US dollars."""
 
 
-FailureKind: TypeAlias = Literal["transient", "unreachable", "auth", "context", "rejected"]
+FailureKind: TypeAlias = Literal["quota", "transient", "unreachable", "auth", "credit", "context", "rejected"]
 
 
 class ModelFailure(Exception):
     """One attempt at a request failed. `message` names the server, the cause and the next step.
 
-    `kind` is `transient` for a 429, a 5xx or a dropped or stalled stream, and `unreachable` if there was no
-    connection. Both are worth another attempt. It is `auth` for a bad key, `context` for a request that is
-    too long, and `rejected` for anything else that a retry will not fix.
+    `kind` is `quota` for a rate limit, `transient` for a 5xx or a dropped or stalled stream, and
+    `unreachable` if there was no connection. These are worth another attempt. It is `auth` for a bad key,
+    `credit` for an empty account, `context` for a request that is too long, and `rejected` for anything else
+    that a retry will not fix.
     """
 
     def __init__(self, kind: FailureKind, message: str, *, retry_after: float | None = None) -> None:
@@ -102,6 +105,16 @@ class ChatModel(Protocol):
     @property
     def reported(self) -> Tokens | None:
         """The tokens that the latest attempt is known to have used, even if it failed or was cancelled."""
+        ...
+
+    @property
+    def received(self) -> int | None:
+        """The characters that the latest attempt has generated, or None if it cannot have been billed."""
+        ...
+
+    @property
+    def account(self) -> Account:
+        """Who pays for the requests. It is known once the model has started."""
         ...
 
     def check(self) -> None:

@@ -84,6 +84,8 @@ class Spent(Struct, frozen=True):
     turns: int = 1
     asks_again: bool = False
     """Whether the reply made calls, so that another request will follow unless it is stopped now."""
+    model: str | None = None
+    """The model that replied, if the request was the agent's own, and no subagent's or side request."""
 
 
 class ToolUse(Struct, frozen=True, kw_only=True):
@@ -148,13 +150,22 @@ class ProviderFailure(Exception):
     """
 
     def __init__(
-        self, kind: FailureKind, code: str, message: str, hint: str = "", reason: Reason | None = None
+        self,
+        kind: FailureKind,
+        code: str,
+        message: str,
+        hint: str = "",
+        reason: Reason | None = None,
+        *,
+        resets_at: float | None = None,
     ) -> None:
+        """`resets_at` is the Unix time at which the vendor says that a `quota` ends."""
         super().__init__(message)
         self.kind = kind
         self.code = code
         self.message = message
         self.hint = hint
+        self.resets_at = resets_at
         self.reason = reason or _REASONS[kind]
 
     @property

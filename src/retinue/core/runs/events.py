@@ -7,6 +7,7 @@ from msgspec import Struct, to_builtins
 
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import Effect, FileChange, FileVersion
+from retinue.core.runs.holds import Hold
 from retinue.core.runs.run import Reason, State
 from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
 from retinue.core.runs.usage import Tokens
@@ -39,6 +40,7 @@ class StateChanged(Struct, frozen=True, omit_defaults=True, tag="state_changed")
     state: State
     reason: Reason | None = None
     detail: str | None = None
+    hold: Hold | None = None
 
 
 class Noted(Struct, frozen=True, tag="noted"):

@@ -5,7 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from retinue.core.runs.usage import Usage
+from retinue.core.runs.holds import Hold
+from retinue.core.runs.usage import Payer, Usage
 
 AGENT = "agent"
 """The kind of most runs: one request to an agent that Retinue executes."""
@@ -114,11 +115,14 @@ class Reason(StrEnum):
 class Stop(Exception):
     """Ends or parks the run that is being executed. The reason decides which."""
 
-    def __init__(self, reason: Reason, detail: str | None = None, output: str | None = None) -> None:
+    def __init__(
+        self, reason: Reason, detail: str | None = None, output: str | None = None, hold: Hold | None = None
+    ) -> None:
         super().__init__(reason, detail, output)
         self.reason = reason
         self.detail = detail
         self.output = output
+        self.hold = hold
 
 
 class Worktree(Struct, frozen=True):
@@ -148,6 +152,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """The reason in words."""
     approval: str | None = None
     """The id of the approval that the run, or one of its descendants, waits for."""
+    hold: Hold | None = None
+    """What the run, or one of its descendants, sleeps for."""
     output: str | None = None
     """The agent's answer."""
     usage: Usage = Usage()
@@ -155,6 +161,11 @@ class Run(Struct, frozen=True, kw_only=True):
     """The start of the prompt."""
     provider: str
     model: str
+    """The model as it was asked for, which may be an alias or a program's `default`."""
+    real_model: str | None = None
+    """The model that last replied to the run itself."""
+    payer: Payer | None = None
+    """What that reply was charged to."""
     workspace: str
     """The workspace's id."""
     conversation: str

@@ -1,12 +1,25 @@
 """What a run has spent."""
 
 from operator import add
-from typing import TypeVar
+from typing import Literal, TypeAlias, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 _Amount = TypeVar("_Amount", int, float)
+Payer: TypeAlias = Literal["key", "login", "free"]
+"""What a request is charged to: an API key, a subscription's login, or nothing.
+
+The server of a free request is sent no key.
+"""
+
+
+class Account(Struct, frozen=True):
+    """Who pays for requests, and whose quota they use."""
+
+    payer: Payer
+    id: str = ""
+    """A digest that tells accounts apart."""
 
 
 class Tokens(Struct, frozen=True, omit_defaults=True):
@@ -16,6 +29,10 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
     output: int
     cache_read: int = 0
     cache_write: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.input + self.output
 
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(*map(add, astuple(self), astuple(other)))
@@ -28,7 +45,7 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
 
 
 class Usage(Struct, frozen=True):
-    """The totals for a run and its descendants. `None` means unknown, as does any sum that includes it."""
+    """The totals for a run and its descendants. A figure is None if no part of it is known."""
 
     turns: int = 0
     tool_calls: int = 0
@@ -37,9 +54,19 @@ class Usage(Struct, frozen=True):
     cached_tokens: int | None = 0
     """The part of `input_tokens` that was read from the provider's cache."""
     cost: float | None = 0.0
-    """The cost in US dollars."""
+    """The US dollars that are billed."""
     seconds: float = 0.0
     """The working time, which excludes waiting for a person and the machine's sleep."""
+    login_cost: float = 0.0
+    """What the use of a subscription would have cost at list prices. It is not part of `cost`."""
+    estimated_cost: float = 0.0
+    """The part of `cost` and `login_cost` that is an estimate."""
+    estimated_tokens: int = 0
+    """The part of the tokens that is an estimate."""
+    unpriced_tokens: int = 0
+    """The tokens that are billed at an unknown price."""
+    is_partial: bool = False
+    """Whether `cost` leaves out spending whose amount is unknown."""
 
     @property
     def tokens(self) -> int | None:
@@ -55,18 +82,44 @@ class Usage(Struct, frozen=True):
             _add(self.cached_tokens, other.cached_tokens),
             None if cost is None else round(cost, 9),
             round(self.seconds + other.seconds, 6),
+            round(self.login_cost + other.login_cost, 9),
+            round(self.estimated_cost + other.estimated_cost, 9),
+            self.estimated_tokens + other.estimated_tokens,
+            self.unpriced_tokens + other.unpriced_tokens,
+            self.is_partial or other.is_partial or self.cost is None or other.cost is None,
         )
 
-    @classmethod
-    def of_request(cls, tokens: Tokens | None, cost: float | None, *, turns: int) -> "Usage":
-        """Return the usage of one model request. Without `tokens`, its counts are unknown."""
-        if tokens is None:
-            return cls(turns, 0, None, None, None, cost)
-        return cls(turns, 0, tokens.input, tokens.output, tokens.cache_read, cost)
+
+UNKNOWN_USAGE = Usage(0, 0, None, None, None, None, is_partial=True)
 
 
-UNKNOWN_USAGE = Usage(0, 0, None, None, None, None)
+class Charge(Struct, frozen=True):
+    """What one request to a model costs. `tokens` and `cost` are None if they are unknown."""
+
+    payer: Payer
+    model: str
+    tokens: Tokens | None
+    cost: float | None
+    estimated: Literal["tokens", "price"] | None = None
+    """What the cost rests on that no vendor has stated."""
+
+    @property
+    def usage(self) -> Usage:
+        tokens, cost, is_login = self.tokens, self.cost, self.payer == "login"
+        total = tokens.total if tokens else 0
+        return Usage(
+            input_tokens=tokens.input if tokens else None,
+            output_tokens=tokens.output if tokens else None,
+            cached_tokens=tokens.cache_read if tokens else None,
+            cost=0.0 if is_login and cost is not None else cost,
+            login_cost=cost if cost and is_login else 0.0,
+            estimated_cost=cost if cost and self.estimated else 0.0,
+            estimated_tokens=total if self.estimated == "tokens" else 0,
+            unpriced_tokens=total if cost is None and self.payer == "key" else 0,
+            is_partial=cost is None,
+        )
 
 
 def _add(left: _Amount | None, right: _Amount | None) -> _Amount | None:
-    return None if left is None or right is None else left + right
+    """Add what is known. Zero and an unknown amount make an unknown one, so that it never reads as free."""
+    return (left or right or None) if left is None or right is None else left + right

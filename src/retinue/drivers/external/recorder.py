@@ -28,7 +28,7 @@ from retinue.core.ports.turns import (
 from retinue.core.runs.events import ModelReplied, ModelRetried, Noted, UsageReported
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ModelReply, ToolCall
-from retinue.core.runs.usage import Usage
+from retinue.core.runs.usage import Charge, Usage
 from retinue.drivers.external import limits
 from retinue.tools.external.provider_calls import plan_use
 
@@ -232,7 +232,7 @@ class Recorder:
             ctx.enforce("turns", "tokens", "cost")
 
     def _charge(self, spent: Spent) -> None:
-        usage = Usage.of_request(spent.tokens, spent.cost, turns=spent.turns)
+        usage = Charge("key", "", spent.tokens, spent.cost).usage + Usage(turns=spent.turns)
         self._ctx.record(UsageReported(spent.tokens, spent.cost), usage=usage)
         if spent.asks_again and not self.stopping:
             self._ctx.enforce("tokens", "cost")

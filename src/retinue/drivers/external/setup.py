@@ -15,6 +15,7 @@ from retinue.core.ports.providers import Profile
 from retinue.core.ports.registration import home_of
 from retinue.core.ports.sandbox import SandboxRequest
 from retinue.core.ports.turns import ContinueRequest, DispatchRequest
+from retinue.core.runs.usage import Payer
 from retinue.drivers.external.gateway import ModelGateway
 from retinue.drivers.external.login import LoginFile
 from retinue.drivers.external.settings import SECRET_NAME, Settings, hosts_in, scripts_in, secrets_in
@@ -53,6 +54,9 @@ class ProgramSetup:
         self.home = home_of(environ)
         self.gateway = gateway
         self.variables = {name: value for name, value in environ.items() if self.is_own_variable(name)}
+        self.payer: Payer = "key"
+        self.identity = ""
+        """What tells the user's logins apart, and outlasts a refresh. Only its digest is stored."""
         self.hosts: list[str] = []
         """The hosts that the program reaches itself, for its model or its login."""
         self.readable: list[Path] = []

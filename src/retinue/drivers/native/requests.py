@@ -12,7 +12,7 @@ from retinue.core.ports.models import ChatModel, Completion, ModelFailure, Model
 from retinue.core.runs.events import BudgetUnenforced, Fact, ModelReplied, ModelRequested, ModelRetried
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ToolSpec
-from retinue.core.runs.usage import Usage
+from retinue.core.runs.usage import Charge, Usage
 from retinue.drivers.native.transcript import Transcript
 
 _FIRST_BACKOFF_SECONDS = 0.5
@@ -54,7 +54,7 @@ class Requester:
         self._answered = True
         tokens, cost = completion.tokens, cost_of(completion.tokens, self._prices())
         replied = ModelReplied(transcript.with_unique_ids(completion.reply), tokens, cost)
-        usage = Usage.of_request(tokens, cost, turns=1)
+        usage = Charge("key", "", tokens, cost).usage + Usage(turns=1)
         ctx.record(replied, *self._newly_unenforced(usage), usage=usage)
         return replied
 
@@ -76,7 +76,7 @@ class Requester:
 
     def _charge_unfinished(self) -> None:
         if tokens := self._model.reported:
-            self._ctx.record(usage=Usage.of_request(tokens, cost_of(tokens, self._prices()), turns=0))
+            self._ctx.record(usage=Charge("key", "", tokens, cost_of(tokens, self._prices())).usage)
 
     def _delay_after(self, failure: ModelFailure, attempt: int) -> float:
         """Return the seconds to wait before the next attempt, or raise if none is worth making."""

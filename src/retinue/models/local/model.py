@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from retinue.core.errors import UsageError, how_to_add
 from retinue.core.ports.models import Completion, ModelFailure, ModelRequest, ModelSettings
 from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
-from retinue.core.runs.usage import Tokens
+from retinue.core.runs.usage import Account, Tokens
 from retinue.models.kinds import split_model
 from retinue.models.local import calls, editing, limits, menu, prompt, repetition
 from retinue.models.local.child import Child
@@ -39,6 +39,8 @@ class LocalModel:
 
     reported: Tokens | None = None
     """Always None, since the process counts tokens only when a reply ends."""
+    received: int | None = None
+    account = Account("free")
 
     def __init__(self, settings: ModelSettings, environ: Mapping[str, str]) -> None:
         self._settings = settings
