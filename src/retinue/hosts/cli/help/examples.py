@@ -25,7 +25,7 @@ EXAMPLES = {
     "agents validate": "retinue agents validate fixer",
     "agents preview": 'retinue agents preview scout "Where are prices rounded?"',
     "providers": "retinue providers claude codex",
-    "team launch": 'retinue team launch reviewer codex --split --role "Reviews diffs" -- --model gpt-5',
+    "team launch": 'retinue team launch reviewer codex --split --role "Reviews diffs" -- --model gpt-5.5',
     "team resume": "retinue team resume reviewer --split",
     "team name": "retinue team name tester --pane %3",
     "team list": "retinue team list --watch",
