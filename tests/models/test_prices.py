@@ -38,6 +38,33 @@ def test_a_known_address_decides_whose_prices_apply(tmp_path):
     assert prices_of(ModelSettings(hosted.model), tmp_path) == ()
 
 
+def test_a_gateway_gets_the_makers_price_for_a_model_that_only_its_maker_can_serve(prices):
+    def price(name):
+        return prices_of(ModelSettings(name), prices.parent)
+
+    assert price("openai-chat:anthropic/claude-opus-5-6") == price("anthropic:claude-opus-5-6") != ()
+    assert price("anthropic:gpt-5.5") == price("openai:gpt-5.5") != ()
+    assert price("openai-chat:deepseek-chat") == () != price("deepseek:deepseek-chat")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "factor"),
+    [
+        ("openai:gpt-5.5", {"service_tier": "priority"}, 2.5),
+        ("openai:gpt-5.5", {"service_tier": "flex"}, 0.5),
+        ("openai:gpt-5.5", {"service_tier": "auto"}, 1),
+        ("openai:gpt-5.5", {"service_tier": "ultrafast"}, None),
+        ("anthropic:claude-opus-5-6", {"speed": "fast"}, 2),
+    ],
+)
+def test_a_faster_or_slower_service_has_its_own_rates_or_unknown_ones(prices, name, options, factor):
+    standard, chosen = (
+        cost_of(Tokens(1000, 100), prices_of(ModelSettings(name, options=each), prices.parent))
+        for each in ({}, options)
+    )
+    assert chosen == (factor and pytest.approx(standard * factor))
+
+
 def test_a_second_look_up_imports_nothing_slow_even_for_an_unknown_model(tmp_path):
     known, unknown = prices_of(SONNET, tmp_path), prices_of(ModelSettings("openai:unheard-of"), tmp_path)
     program = f"""

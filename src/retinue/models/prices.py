@@ -14,6 +14,8 @@ from retinue.models.kinds import KINDS, split_model
 from retinue.models.limits import PRICE_LIST_SECONDS
 from retinue.system.files import write_atomically
 
+_SERVICE_OPTIONS = ("service_tier", "speed")
+
 
 class _CachedPrices(msgspec.Struct, frozen=True):
     library: str
@@ -31,14 +33,20 @@ def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
     if vendor is None:
         return (Price(0, 0),)
 
+    service = {name: str(settings.options[name]) for name in _SERVICE_OPTIONS if name in settings.options}
+    return _listed(ascii([vendor, model, settings.base_url, service]), cache)
+
+
+def _listed(query: str, cache: Path) -> tuple[Price, ...]:
+    """Return the listed prices. `query` is the arguments of `price_list.look_up`, as a literal."""
     library = _library_stamp()
-    path = cache / "prices" / f"{digest_of([vendor, ascii(model), settings.base_url])[:32]}.json"
+    path = cache / "prices" / f"{digest_of(query)[:32]}.json"
     with suppress(OSError, ValueError, RecursionError):
         cached = msgspec.json.decode(path.read_bytes(), type=_CachedPrices)
         if cached.library == library and (cached.until is None or time.time() < cached.until):
             return cached.prices
 
-    if not (found := _look_up(vendor, model, settings.base_url)):
+    if not (found := _look_up(query)):
         return ()
     entry = _CachedPrices(library, *found)
     with suppress(OSError):
@@ -46,7 +54,7 @@ def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
     return entry.prices
 
 
-def _look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...], float | None] | None:
+def _look_up(query: str) -> tuple[tuple[Price, ...], float | None] | None:
     """Look a price up in a child process, and return None if that fails.
 
     In this process, the library's 14 MB would stay in memory for the whole run.
@@ -55,11 +63,10 @@ def _look_up(vendor: str, model: str, url: str | None) -> tuple[tuple[Price, ...
 
     from retinue.system.interpreter import python_command
 
-    request = ascii([vendor, model, url]).encode()
     command = python_command("retinue.models.price_list")
     try:
         printed = subprocess.check_output(
-            command, input=request, stderr=subprocess.DEVNULL, timeout=PRICE_LIST_SECONDS
+            command, input=query.encode(), stderr=subprocess.DEVNULL, timeout=PRICE_LIST_SECONDS
         )
     except (OSError, subprocess.SubprocessError):
         return None
