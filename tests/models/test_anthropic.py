@@ -6,7 +6,8 @@ from retinue.core.runs.transcript import ModelReply, Prompt, ToolCall, ToolResul
 from retinue.core.runs.usage import Tokens
 from tests.support.model_client import GO, answer, failure, sent_back
 from tests.support.model_requests import signature_of
-from tests.support.model_server import events, raw, say
+from tests.support.model_server import error, events, raw, say
+from tests.support.project import MODELS
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 
@@ -97,3 +98,22 @@ def test_a_reply_that_missed_its_schema_is_discarded_with_its_calls(server):
 def test_a_paused_turn_is_no_whole_answer(server):
     paused = message({"type": "text", "text": "So far"}, stop="pause_turn")
     assert answer(server, "anthropic", paused).reply == ModelReply("So far", finish="length")
+
+
+def test_the_output_limit_is_lowered_for_a_model_that_refuses_it_unless_the_user_set_it(server):
+    def older(request):
+        if (limit := request.body["max_tokens"]) > 32_000:
+            return error(400, f"max_tokens: {limit} > 32000, which is the maximum allowed for m")
+        return say("Hi")
+
+    assert answer(server, "anthropic", older).reply.text == "Hi"
+    assert [request.body["max_tokens"] for request in server.requests] == [64_000, 32_000]
+    assert "50000 > 32000" in failure(server, "anthropic", older, max_output_tokens=50_000).message
+
+
+def test_a_refused_run_gives_the_servers_reason(project):
+    details = {"type": "refusal", "category": "cyber", "explanation": "It could enable malware."}
+    end = {"type": "message_delta", "delta": {"stop_reason": "refusal", "stop_details": details}}
+    project.server.script = [events(end, {"type": "message_stop"})]
+    run = project.json("ask", "scout", "Go.", "--model", MODELS["anthropic"], code=1)
+    assert run["detail"] == "The model declined the request (cyber: It could enable malware)."

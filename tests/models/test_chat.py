@@ -1,11 +1,15 @@
 """The dialects of Chat Completions."""
 
+import json
+
 import pytest
 
+from retinue.core.ports.models import ModelSettings, Price
 from retinue.core.runs.transcript import ModelReply, ToolCall
 from retinue.core.runs.usage import Tokens
-from tests.support.model_client import answer, failure, sent_back
-from tests.support.model_server import events, raw, say, turn
+from retinue.models.registry import open_model
+from tests.support.model_client import GO, answer, complete, failure, request_of, results_for, sent_back
+from tests.support.model_server import error, events, raw, turn
 
 CHAT = "openai-chat"
 
@@ -58,9 +62,9 @@ def test_a_cut_call_that_is_reported_as_complete_stays_cut(server):
 
 @pytest.mark.parametrize(("code", "kind"), [(502, "transient"), (402, "rejected"), (400, "rejected")])
 def test_an_error_inside_a_successful_response_is_not_an_empty_answer(server, code, kind):
-    error = f'{{"choices": [], "error": {{"code": {code}, "message": "Provider returned error"}}}}'
-    assert failure(server, CHAT, raw(": OPENROUTER PROCESSING\n\n", f"data: {error}\n\n")).kind == kind
-    assert failure(server, CHAT, raw(error, content_type="application/json")).kind == kind
+    body = f'{{"choices": [], "error": {{"code": {code}, "message": "Provider returned error"}}}}'
+    assert failure(server, CHAT, raw(": OPENROUTER PROCESSING\n\n", f"data: {body}\n\n")).kind == kind
+    assert failure(server, CHAT, raw(body, content_type="application/json")).kind == kind
 
 
 def test_either_a_finish_reason_or_done_ends_a_reply(server):
@@ -117,9 +121,86 @@ def test_reasoning_that_is_counted_only_in_the_total_is_output(server):
     assert answer(server, CHAT, events(chunk("stop", content="Hi") | usage)).tokens == Tokens(10, 102)
 
 
-def test_ollama_is_found_by_its_own_variable_and_gets_the_limit_that_it_knows(server):
-    environ = {"OLLAMA_HOST": server.url.removeprefix("http://"), "OPENAI_API_KEY": "not-for-ollama"}
-    answer(server, "ollama", say("Hi"), name="qwen3:8b", environ=environ, max_output_tokens=99)
-    [request] = server.requests
-    assert (request.body["model"], request.body["max_tokens"]) == ("qwen3:8b", 99)
-    assert "authorization" not in request.headers
+@pytest.mark.parametrize(
+    ("kind", "name", "sent", "expected"),
+    [
+        ("deepseek", "m", None, " "),
+        ("deepseek", "m", "", " "),
+        ("deepseek", "m", "Hm.", "Hm."),
+        (CHAT, "DeepSeek-V4", None, " "),
+        (CHAT, "m", "", " "),
+        (CHAT, "m", None, None),
+        ("groq", "deepseek-r1", None, None),
+    ],
+)
+def test_a_call_goes_back_with_reasoning_where_the_server_requires_it(server, kind, name, sent, expected):
+    own = {"base_url": f"{server.url}/v1", "name": name}
+    step = events(chunk(reasoning_content=sent), piece("read", A, id="1"), chunk("tool_calls"))
+    reply = answer(server, kind, step, **own).reply
+    assert sent_back(server, kind, reply, **own)["messages"][2].get("reasoning_content") == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "url", "is_asked"),
+    [
+        ("openrouter:anthropic/claude-sonnet-5.5", None, True),
+        ("openrouter:~anthropic/claude-sonnet-latest", None, True),
+        ("openai-chat:anthropic/claude-sonnet-5.5", "https://openrouter.ai/api/v1", True),
+        ("openai-chat:anthropic/claude-sonnet-5.5", "https://gateway.test/v1", False),
+        ("openrouter:openai/gpt-5.5", None, False),
+    ],
+)
+def test_openrouter_is_asked_to_cache_for_claude(name, url, is_asked):
+    body = json.loads(open_model(ModelSettings(name, base_url=url), {}).preview(request_of()))
+    assert body.get("cache_control") == ({"type": "ephemeral"} if is_asked else None)
+
+
+UPSTREAM = {"cost_details": {"upstream_inference_cost": 2}}
+
+
+@pytest.mark.parametrize(
+    ("kind", "billed", "settings", "cost"),
+    [
+        ("openrouter", {"cost": 1, **UPSTREAM}, {}, 1),
+        ("openrouter", {"cost": 0.5, "is_byok": True, **UPSTREAM}, {}, 2.5),
+        ("openrouter", {"cost": 0, "is_byok": True}, {}, None),
+        ("openrouter", {"cost": 1}, {"price": Price(1, 1)}, None),
+        ("xai", {"cost_in_usd_ticks": 5 * 10**9}, {}, 0.5),
+        (CHAT, {"cost": {"credits": 7}}, {}, None),
+    ],
+)
+def test_the_cost_is_the_vendors_own_figure_where_its_meaning_is_known(server, kind, billed, settings, cost):
+    usage = {"usage": {"prompt_tokens": 10, "completion_tokens": 2, **billed}}
+    step = events(chunk("stop", content="Hi") | usage)
+    assert answer(server, kind, step, base_url=f"{server.url}/v1", **settings).cost == cost
+
+
+def test_the_tier_that_served_a_request_is_reported(server):
+    step = events(chunk("stop", content="Hi") | {"service_tier": "priority"})
+    assert answer(server, CHAT, step).service_tier == "priority"
+    step = events({"type": "response.completed", "response": {"service_tier": "flex", "output": []}})
+    assert answer(server, "openai", step).service_tier == "flex"
+
+
+NO_TOOLS_HERE = error(
+    400,
+    "Function tools with reasoning_effort are not supported for m in /v1/chat/completions. "
+    "To use function tools, use /v1/responses or set reasoning_effort to 'none'.",
+)
+
+
+def test_a_model_that_takes_tools_only_in_responses_is_asked_there_and_keeps_its_reasoning(server):
+    step = turn(calls=[("read", A)], thinking="Hm.")
+    server.script = lambda request: NO_TOOLS_HERE if request.wire == CHAT else step
+    reply = complete(server, CHAT, options={"reasoning_effort": "high"}).reply
+    assert server.requests[-1].body["reasoning"] == {"effort": "high"}
+
+    complete(server, CHAT, GO, reply, *results_for(reply))
+    refused, accepted = server.requests[2:]
+    assert b"encrypted" not in refused.raw
+    assert accepted.body["input"][1]["encrypted_content"]
+
+
+def test_a_gateway_without_responses_leaves_it_to_the_user_to_give_up_reasoning(server):
+    failed = failure(server, CHAT, lambda request: NO_TOOLS_HERE if request.wire == CHAT else error(404))
+    assert (failed.kind, 'reasoning_effort = "none"' in failed.message) == ("rejected", True)

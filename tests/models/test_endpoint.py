@@ -94,12 +94,12 @@ def test_options_cannot_replace_the_conversation():
 @pytest.mark.parametrize(
     ("host", "url"),
     [
-        ("", "http://127.0.0.1:11434/v1"),
-        ("0.0.0.0", "http://127.0.0.1:11434/v1"),
-        (":8080", "http://127.0.0.1:8080/v1"),
-        ("[::1]", "http://[::1]:11434/v1"),
-        ("box.test", "http://box.test:11434/v1"),
-        ("https://box.test/ollama/", "https://box.test/ollama/v1"),
+        ("", "http://127.0.0.1:11434"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+        (":8080", "http://127.0.0.1:8080"),
+        ("[::1]", "http://[::1]:11434"),
+        ("box.test", "http://box.test:11434"),
+        ("https://box.test/ollama/", "https://box.test/ollama"),
     ],
 )
 def test_ollama_host_is_read_as_ollama_reads_it(host, url):

@@ -82,11 +82,6 @@ def test_a_server_that_wants_a_key_and_got_none_says_how_to_give_one(server):
     assert "Set api_key_env" in failure(server, "openai", error(401), base_url=f"{server.url}/v1").message
 
 
-def test_a_model_that_ollama_lacks_can_be_pulled(server):
-    failed = failure(server, "ollama", error(404, 'model "m" not found'), base_url=server.url)
-    assert failed.message.endswith("Run `ollama pull m`.")
-
-
 def test_an_endless_error_is_cut_short(server):
     failed = failure(server, "openai", hang(raw("x" * 1_000_000, status=500)))
     assert (failed.kind, len(failed.message) < 700) == ("transient", True)

@@ -65,6 +65,35 @@ def test_a_faster_or_slower_service_has_its_own_rates_or_unknown_ones(prices, na
     assert chosen == (factor and pytest.approx(standard * factor))
 
 
+def test_the_tier_that_served_a_request_overrules_the_one_that_was_asked_for(prices):
+    plain = ModelSettings("openai:gpt-5.5")
+    urgent = ModelSettings(plain.model, options={"service_tier": "priority"})
+    assert prices_of(urgent, prices.parent, served_at="default") == prices_of(plain, prices.parent)
+    assert prices_of(plain, prices.parent, served_at="priority") == prices_of(urgent, prices.parent)
+
+
+@pytest.mark.parametrize(
+    ("name", "environ", "maker", "factor"),
+    [
+        ("azure:gpt-5.5", {}, "openai", 1),
+        ("bedrock:global.anthropic.claude-opus-5-6", {}, "anthropic", 1),
+        (
+            "bedrock:arn:aws:bedrock:eu-west-1:1:inference-profile/eu.anthropic.claude-opus-5-6",
+            {},
+            "anthropic",
+            1.1,
+        ),
+        ("vertex:claude-opus-5-6", {}, "anthropic", 1),
+        ("vertex:claude-opus-5-6", {"CLOUD_ML_REGION": "us-east5"}, "anthropic", 1.1),
+    ],
+)
+def test_a_cloud_charges_the_makers_price_and_more_for_one_region(prices, name, environ, maker, factor):
+    tokens = Tokens(1000, 100, 300, 200)
+    own = ModelSettings("openai:gpt-5.5" if maker == "openai" else "anthropic:claude-opus-5-6")
+    expected = factor * cost_of(tokens, prices_of(own, prices.parent))
+    assert cost_of(tokens, prices_of(ModelSettings(name), prices.parent, environ)) == pytest.approx(expected)
+
+
 def test_a_second_look_up_imports_nothing_slow_even_for_an_unknown_model(tmp_path):
     known, unknown = prices_of(SONNET, tmp_path), prices_of(ModelSettings("openai:unheard-of"), tmp_path)
     program = f"""

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.core.ports.models import ModelFailure
+from retinue.models.framing import ServerEvents
 from retinue.models.limits import EVENT_BYTES, REPLY_CHARACTERS, REPLY_PARTS
-from retinue.models.sse import Payloads
 from tests.drivers.mutations import places
 from tests.support.model_client import answer, failure
 from tests.support.model_replies import reply_to
@@ -106,7 +106,7 @@ def test_replies_are_bounded(server):
 
 def test_a_reply_may_reach_each_limit(server):
     assert answer(server, "anthropic", raw('{"content": []}'.ljust(EVENT_BYTES))).reply.finish == "done"
-    assert Payloads().feed(b"data: 1".ljust(EVENT_BYTES) + b"\n\ndata: 2\n\n") == [b"1", b"2"]
+    assert ServerEvents().feed(b"data: 1".ljust(EVENT_BYTES) + b"\n\ndata: 2\n\n") == [b"1", b"2"]
     message = {"tool_calls": [{"function": {"name": "a"}}] * REPLY_PARTS}
     reply = answer(server, "openai-chat", raw(json.dumps({"choices": [{"message": message}]}))).reply
     assert len(reply.calls) == REPLY_PARTS

@@ -6,7 +6,7 @@ from retinue.core.runs.transcript import ModelReply, ToolCall
 from retinue.core.runs.usage import Tokens
 from tests.support.model_client import answer, failure, sent_back
 from tests.support.model_requests import signature_of
-from tests.support.model_server import events, raw, say, turn
+from tests.support.model_server import error, events, raw, say, turn
 
 CALL = {"type": "function_call", "id": "fc_1", "call_id": "a", "name": "read", "arguments": "{}"}
 
@@ -69,3 +69,9 @@ def test_an_error_in_the_stream_is_classified_by_its_code(server, code, kind):
     failed = {"type": "response.failed", "response": {"status": "failed", "error": error}}
     for event in (failed, {"type": "error", **error}, {"type": "error", "error": error}):
         assert failure(server, "openai", events(event)).kind == kind
+
+
+def test_reasoning_is_not_asked_of_a_deployment_that_turns_out_to_have_none(server):
+    refusal = error(400, "Encrypted content is not supported with this model.")
+    completion = answer(server, "openai", lambda request: refusal if "include" in request.body else say("Hi"))
+    assert (completion.reply.text, len(server.requests)) == ("Hi", 2)

@@ -1,5 +1,6 @@
 """Anthropic's Messages API."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +12,10 @@ from retinue.core.runs.transcript import Finish, Message, ModelReply, Prompt, To
 from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
 from retinue.models.draft import EMPTY, Part, ReplyBuilder, parts_of, safe_identifier
-from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
-from retinue.models.limits import ANTHROPIC_OUTPUT_TOKENS
-from retinue.models.wire import bearer
+from retinue.models.limits import ANTHROPIC_OUTPUT_TOKENS, MODEST_OUTPUT_TOKENS, QUOTED_CHARACTERS
+from retinue.models.wire import WireFormat
 
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 _CACHED_END = b"," + encode(_CACHED)[1:]
@@ -31,17 +31,20 @@ _FINISHES: dict[str, Finish] = {
 _VERSION = {"anthropic-version": "2023-06-01"}
 
 
-class Messages:
+class Messages(WireFormat):
     path = "/messages"
-    conversation = "messages"
+    headers = _VERSION
 
     def __init__(self, max_output_tokens: int | None) -> None:
         self._max_tokens = max_output_tokens or ANTHROPIC_OUTPUT_TOKENS
+        self._may_lower = not max_output_tokens
 
-    def headers(self, endpoint: Endpoint) -> dict[str, str]:
-        if endpoint.key and endpoint.key_variable != "ANTHROPIC_AUTH_TOKEN":
-            return _VERSION | {"x-api-key": endpoint.key}
-        return _VERSION | bearer(endpoint)
+    def adapt(self, refusal: Refusal) -> bool:
+        is_about_limit = re.search(rf"max_?(output_?)?tokens|\b{self._max_tokens}\b", refusal.text, re.I)
+        if not (self._may_lower and refusal.status in (400, 422) and is_about_limit):
+            return False
+        self._max_tokens, self._may_lower = MODEST_OUTPUT_TOKENS, False
+        return True
 
     def fields(self, request: ModelRequest) -> dict[str, Any]:
         tools: list[dict[str, Any]] = [
@@ -109,6 +112,11 @@ def _block(part: Part) -> dict[str, Any]:
             return part.fields
 
 
+class _StopDetails(Struct):
+    category: str | None = None
+    explanation: str | None = None
+
+
 class _Block(Struct):
     """A content block, or a delta to one."""
 
@@ -121,6 +129,7 @@ class _Block(Struct):
     thinking: str | None = None
     signature: str | None = None
     stop_reason: str | None = None
+    stop_details: _StopDetails | None = None
 
 
 class _Usage(Struct):
@@ -133,6 +142,7 @@ class _Usage(Struct):
 class _Message(Struct):
     content: list[dict[str, Any]]
     stop_reason: str | None = None
+    stop_details: _StopDetails | None = None
 
 
 class _Reader:
@@ -153,7 +163,7 @@ class _Reader:
                 self._count(message.get("usage"))
             case {"type": "message_delta"}:
                 self._count(event.get("usage"))
-                self._stop(convert(event.get("delta"), _Block).stop_reason)
+                self._stop(convert(event.get("delta"), _Block))
             case {"type": "message_stop"}:
                 self._draft.finish = self._finish
                 return True
@@ -166,7 +176,7 @@ class _Reader:
         for index, block in enumerate(message.content):
             self._begin(index, block)
         self._count(body.get("usage"))
-        self._stop(message.stop_reason)
+        self._stop(message)
         self._draft.finish = self._finish
 
     def done(self) -> None:
@@ -204,7 +214,11 @@ class _Reader:
         if delta.signature and "signature" in part.fields:
             part.fields["signature"] += delta.signature
 
-    def _stop(self, reason: str | None) -> None:
+    def _stop(self, end: _Block | _Message) -> None:
+        reason = end.stop_reason
+        if reason == "refusal" and (details := end.stop_details):
+            why = ": ".join(filter(None, (details.category, details.explanation)))
+            self._draft.refusal = why[:QUOTED_CHARACTERS]
         if reason == "schema_enforcement_failed":  # Its calls must not be run.
             raise Refusal(f"it ended with `{reason}`")
         self._finish = _FINISHES.get(reason or "", self._finish)

@@ -5,41 +5,42 @@ from typing import Any
 
 from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolResult
-from retinue.models.chat_reader import ChatReader
+from retinue.models.chat_reader import NO_REASONING, ChatReader
 from retinue.models.draft import ReplyBuilder, parts_of, safe_identifier
-from retinue.models.endpoint import Endpoint
 from retinue.models.json_text import encode
-from retinue.models.wire import bearer, with_commas
+from retinue.models.kinds import BEDROCK, VERTEX
+from retinue.models.wire import WireFormat, with_commas
 
 _ID_LENGTH = 40
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 """The placeholder signature that Gemini requires on a call that another model made."""
 
 
-class Chat:
+class Chat(WireFormat):
     path = "/chat/completions"
-    conversation = "messages"
 
-    def __init__(self, kind: str, max_output_tokens: int | None, *, streamed: bool) -> None:
+    def __init__(self, kind: str, model: str, max_output_tokens: int | None, *, streamed: bool) -> None:
+        self._kind = kind
         self._limit = max_output_tokens
-        self._unsigned = _UNSIGNED if kind == "gemini" else {}
+        self._unsigned = _UNSIGNED if kind == "gemini" or (kind == VERTEX and "gemini" in model) else {}
+        # DeepSeek wants reasoning back with every reply, even one that had none or that another model wrote.
+        is_deepseek = kind == "deepseek" or (kind == "openai-chat" and "deepseek" in model.lower())
+        self._unreasoned = {"reasoning_content": NO_REASONING} if is_deepseek else {}
+        is_claude = kind == "openrouter" and model.lstrip("~").startswith("anthropic/")
         self._fields = {
-            # OpenAI's newer models refuse the old name, and Ollama ignores the new one.
-            "max_completion_tokens" if kind == "openai-chat" else "max_tokens": max_output_tokens,
+            # OpenAI's newer models refuse the old name, and not every server knows the new one.
+            "max_completion_tokens" if kind in ("openai-chat", BEDROCK) else "max_tokens": max_output_tokens,
             "stream_options": {"include_usage": True} if streamed else None,
+            "cache_control": {"type": "ephemeral"} if is_claude else None,  # Claude caches only when asked.
         }
-
-    def headers(self, endpoint: Endpoint) -> dict[str, str]:
-        return bearer(endpoint)
 
     def fields(self, request: ModelRequest) -> dict[str, Any]:
-        functions = (
-            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-            for tool in request.tools
-        )
-        return self._fields | {
-            "tools": [{"type": "function", "function": each} for each in functions] or None
-        }
+        return self._fields | {"tools": functions_of(request)}
+
+    def arranged(self, fields: dict[str, Any]) -> dict[str, Any]:
+        if self._kind == VERTEX and "/" not in fields["model"]:
+            fields["model"] = f"google/{fields['model']}"
+        return fields
 
     def fragment(self, message: Message) -> bytes:
         match message:
@@ -53,14 +54,13 @@ class Chat:
                 )
 
     def joined(self, request: ModelRequest, fragments: Sequence[bytes]) -> list[bytes]:
-        system = [encode({"role": "system", "content": request.system})] if request.system else []
-        return with_commas([*system, *fragments])
+        return with_system(request, fragments)
 
     def reader(self, draft: ReplyBuilder) -> ChatReader:
-        return ChatReader(draft, self._limit)
+        return ChatReader(draft, self._limit, is_openrouter=self._kind == "openrouter")
 
     def _assistant(self, reply: ModelReply) -> dict[str, Any]:
-        message: dict[str, Any] = {"role": "assistant", "content": None}
+        message: dict[str, Any] = {"role": "assistant", "content": None, **self._unreasoned}
         for part in parts_of(reply):
             match part.kind:
                 case "text":
@@ -73,3 +73,16 @@ class Chat:
                 case "opaque":
                     message |= part.fields
         return message
+
+
+def functions_of(request: ModelRequest) -> list[dict[str, Any]] | None:
+    functions = (
+        {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+        for tool in request.tools
+    )
+    return [{"type": "function", "function": each} for each in functions] or None
+
+
+def with_system(request: ModelRequest, fragments: Sequence[bytes]) -> list[bytes]:
+    system = [encode({"role": "system", "content": request.system})] if request.system else []
+    return with_commas([*system, *fragments])

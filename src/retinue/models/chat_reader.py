@@ -1,17 +1,21 @@
 """Reads a Chat Completions reply, in the many variants that servers send."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct, convert
+from msgspec import Meta, Struct, convert
 
 from retinue.core.runs.transcript import Finish
 from retinue.core.runs.usage import Tokens
-from retinue.models.amounts import Count
+from retinue.models.amounts import Count, Dollars
 from retinue.models.draft import Part, ReplyBuilder
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, is_object
 from retinue.models.wire import InputDetails
 
+NO_REASONING = " "
+"""What goes back to a server that requires reasoning, where there was none."""
+
+_TICKS_PER_DOLLAR = 10**10
 _CALL_FIELDS = ("index", "id", "type", "function")
 _FINISHES: dict[str, Finish] = {
     "length": "length",
@@ -59,15 +63,38 @@ class _Usage(Struct):
     completion_tokens: Count | None = None
     total_tokens: Count | None = None
     prompt_tokens_details: InputDetails | None = None
+    cost_in_usd_ticks: Annotated[int, Meta(ge=0, le=2**62)] | None = None  # xAI
+
+
+class _Upstream(Struct):
+    upstream_inference_cost: Dollars | None = None
+
+
+class _Bill(Struct):
+    """What OpenRouter adds to the usage. Other servers use these names with other units and shapes."""
+
+    cost: Dollars | None = None
+    is_byok: bool | None = None
+    cost_details: _Upstream | None = None
+
+    @property
+    def total(self) -> float | None:
+        """The cost in dollars. With the user's own key for the provider, `cost` is only OpenRouter's fee."""
+        if not self.is_byok:
+            return self.cost
+        upstream = self.cost_details.upstream_inference_cost if self.cost_details else None
+        return None if upstream is None else upstream + (self.cost or 0)
 
 
 class _Chunk(Struct):
+    service_tier: str | None = None
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
 
 
 class ChatReader:
-    def __init__(self, draft: ReplyBuilder, limit: int | None) -> None:
+    def __init__(self, draft: ReplyBuilder, limit: int | None, *, is_openrouter: bool) -> None:
+        self._is_openrouter = is_openrouter
         self._draft = draft
         self._limit = limit
         # Every reply has a place for these two, whether or not the server fills them.
@@ -76,12 +103,15 @@ class ChatReader:
         self._reasoning = {"reasoning": Part("opaque"), "reasoning_content": Part("opaque")}
         self._details: list[Part] = []
         self._calls: dict[int | None, Part] = {}
-        self._refused = False
+        self._refused = self._has_reasoning_field = False
 
     def event(self, event: dict[str, Any]) -> bool:
         chunk = convert(event, _Chunk)
         if chunk.usage:
             self._count(chunk.usage)
+            if self._is_openrouter:
+                self._draft.cost = convert(event["usage"], _Bill).total
+        self._draft.service_tier = chunk.service_tier or self._draft.service_tier
         for choice in chunk.choices or ():
             if choice.error or choice.finish_reason in ("error", "abort", "insufficient_system_resource"):
                 raise Refusal(choice.error or f"it ended with `{choice.finish_reason}`")
@@ -112,6 +142,8 @@ class ChatReader:
                 part.fields | ({part.name: part.text} if part.pieces else {}) for part in self._details
             ]
         fields |= {name: part.text for name, part in self._reasoning.items() if part.pieces}
+        if self._has_reasoning_field and self._calls:  # A server that sends it empty may still require it.
+            fields.setdefault("reasoning_content", NO_REASONING)
         if self._refused:
             draft.finish = "refusal"
         elif self._limit and draft.tokens and draft.tokens.output == self._limit:
@@ -120,6 +152,7 @@ class ChatReader:
     def _add_delta(self, delta: _Delta, *, whole: bool) -> None:
         for name, part in self._reasoning.items():
             self._draft.extend(part, getattr(delta, name))
+        self._has_reasoning_field |= delta.reasoning_content is not None
         for detail in delta.reasoning_details or ():
             self._add_reasoning(detail)
         if delta.extra_content:
@@ -157,6 +190,8 @@ class ChatReader:
         self._draft.extend(part, as_text(function.arguments))
 
     def _count(self, usage: _Usage) -> None:
+        if usage.cost_in_usd_ticks:
+            self._draft.cost = usage.cost_in_usd_ticks / _TICKS_PER_DOLLAR
         if usage.prompt_tokens and usage.completion_tokens is not None:
             # Gemini and xAI count reasoning, which is billed as output, only in the total.
             output = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
@@ -168,8 +203,8 @@ class ChatReader:
 def _starts_another(part: Part, id: str | None, function: _Function) -> bool:
     """Return whether a delta starts a new call instead of continuing `part`.
 
-    The index does not tell: Ollama gives every call the index 0, and Gemini gives none. Either may also leave
-    out or repeat ids.
+    The index does not tell: some servers give every call the index 0, and Gemini gives none. Either may
+    also leave out or repeat ids.
     """
     new_id = bool(id and part.id and id != part.id)
     if function.name and part.name and (new_id or function.name != part.name):

@@ -17,45 +17,51 @@ from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, quoted
 from retinue.system.network import NetworkSettingsError, describe_error, root_cause, transport_for
 
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity", "user-agent": "retinue"}
 _NO_CONNECTION = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
 class ModelConnection:
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        path: str,
-        headers: Mapping[str, str],
-        environ: Mapping[str, str],
-        stall_seconds: float,
-    ) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, environ: Mapping[str, str], stall_seconds: float) -> None:
+        self.endpoint = endpoint
         self._stall_seconds = stall_seconds
-        self._headers = {
-            "content-type": "application/json",
-            "accept-encoding": "identity",
-            "user-agent": "retinue",
-            **headers,
-        }
-        try:
-            self._url = httpx2.URL(endpoint.url._replace(path=endpoint.url.path + path).geturl())
-        except (httpx2.InvalidURL, ValueError):
-            message = f"{endpoint.server} is not a valid address. Check {endpoint.url_setting}."
-            raise ModelFailure("rejected", message) from None
         try:
             idle_seconds = limits.IDLE_CONNECTION_SECONDS
             self._transport = transport_for(endpoint.url.geturl(), environ, idle_seconds=idle_seconds)
         except NetworkSettingsError as error:
             raise ModelFailure("rejected", str(error)) from None
 
-    async def post(self, body: bytes, consume: Callable[[bytes], bool]) -> None:
-        """Post `body`, and pass each chunk of the response to `consume` until it returns true.
+    def url_of(self, path: str) -> str:
+        """Return the address of a path in the API, exactly as it is sent."""
+        endpoint = self.endpoint
+        try:
+            return str(httpx2.URL(endpoint.url._replace(path=endpoint.url.path + path).geturl()))
+        except (httpx2.InvalidURL, ValueError):
+            message = f"{endpoint.server} is not a valid address. Check {endpoint.url_setting}."
+            raise ModelFailure("rejected", message) from None
+
+    async def fetch(self, path: str, body: bytes | None = None) -> bytes:
+        """Return a short response to a request that carries the key."""
+        content = bytearray()
+
+        def keep(chunk: bytes) -> bool:
+            content.extend(chunk)
+            return len(content) > limits.EVENT_BYTES
+
+        await self.send(self.url_of(path), self.endpoint.headers, body, keep)
+        return bytes(content)
+
+    async def send(
+        self, url: str, headers: Mapping[str, str], body: bytes | None, consume: Callable[[bytes], bool]
+    ) -> None:
+        """Post `body`, or else get, and pass each chunk of the response to `consume` until it returns true.
 
         Raises `Refusal` for an error status, and `ModelFailure` if the connection fails.
         """
         timeout = httpx2.Timeout(self._stall_seconds, connect=limits.CONNECT_SECONDS).as_dict()
+        method = "GET" if body is None else "POST"
         request = httpx2.Request(
-            "POST", self._url, headers=self._headers, content=body, extensions={"timeout": timeout}
+            method, url, headers={**_HEADERS, **headers}, content=body, extensions={"timeout": timeout}
         )
         try:
             response = await self._transport.handle_async_request(request)
@@ -74,7 +80,7 @@ class ModelConnection:
         await self._transport.aclose()
 
     def _failure(self, error: Exception) -> ModelFailure:
-        endpoint, cause = self._endpoint, root_cause(error)
+        endpoint, cause = self.endpoint, root_cause(error)
         server = endpoint.server
         reason = quoted(describe_error(cause), endpoint).rstrip(".") or "no answer"
         if isinstance(cause, ssl.SSLCertVerificationError):

@@ -41,6 +41,9 @@ class ReplyBuilder:
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self.parts: list[Part] = []
         self.tokens: Tokens | None = None
+        self.cost: float | None = None
+        self.service_tier: str | None = None
+        self.refusal = ""
         self.finish: Finish | None = None
         """How the reply ended, or None until the server has said that it is over."""
         self._on_text = on_text
@@ -86,7 +89,8 @@ class ReplyBuilder:
             if part.kind == "call"
         )
         text = "".join(part.text for part in self.parts if part.kind == "text")
-        return Completion(ModelReply(text, calls, self.finish, self._echo(source)), self.tokens)
+        reply = ModelReply(text, calls, self.finish, self._echo(source), fix_surrogates(self.refusal))
+        return Completion(reply, self.tokens, self.cost, self.service_tier)
 
     def _echo(self, source: str) -> Echo | None:
         if not any(part.fields for part in self.parts):

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.models import ModelSettings
-from retinue.models.kinds import KINDS, OLLAMA, Kind, split_model
+from retinue.models.clouds.addresses import api_root, cloud_address
+from retinue.models.kinds import OLLAMA, TOKEN_VARIABLES, Kind, kind_of, split_model
 from retinue.system.network import proxy_for
 
 _OLLAMA_PORT = 11434
@@ -30,19 +31,29 @@ class Endpoint(Struct, frozen=True, kw_only=True):
         """The server as messages name it."""
         return self.url.netloc + (f" (through the proxy {self.proxy.hostname})" if self.proxy else "")
 
+    @property
+    def headers(self) -> dict[str, str]:
+        """The headers that carry the key."""
+        if not self.key:
+            return {}
+        names = () if self.key_variable in TOKEN_VARIABLES else kind_of(self.model).key_headers
+        return dict.fromkeys(names, self.key) or {"authorization": f"Bearer {self.key}"}
+
     def __repr__(self) -> str:
         return f"Endpoint({self.model} at {self.server})"
 
 
 def endpoint_of(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint:
     name = split_model(settings.model)[0]
-    kind = KINDS[name]
-    if settings.base_url is None:
+    kind = kind_of(settings.model)
+    if settings.base_url is not None:
+        setting, given = "base_url", settings.base_url.strip()
+    elif kind.cloud:
+        setting, given = cloud_address(settings, environ)
+    else:
         setting = kind.url_variable or "base_url"
         from_environment = environ.get(kind.url_variable, "").strip() if kind.url_variable else ""
         given = from_environment or kind.url
-    else:
-        setting, given = "base_url", settings.base_url.strip()
     url = _parse_url(_ollama_url(given) if name == OLLAMA else given, f"{setting} for {settings.model}")
     if "@" in url.netloc:
         raise UsageError(
@@ -50,18 +61,31 @@ def endpoint_of(settings: ModelSettings, environ: Mapping[str, str]) -> Endpoint
             f"{setting} for {settings.model} holds a user name or password.",
             "Remove it, and put the key in the variable that api_key_env names.",
         )
-    path = url.path.rstrip("/")
-    if name == OLLAMA or kind.wire == "messages":
-        path = path.removesuffix("/v1") + "/v1"
+    url = url._replace(path=url.path.rstrip("/"), fragment="")
+    if kind.cloud:
+        url = api_root(settings, url, environ)
+    elif kind.wire in ("ollama", "messages"):
+        url = url._replace(path=url.path.removesuffix("/v1") + ("/v1" if kind.wire == "messages" else ""))
     variable, key = _key(settings, kind, url, environ)
     return Endpoint(
         model=settings.model,
-        url=url._replace(path=path, fragment=""),
+        url=url,
         url_setting=setting,
         key=key,
         key_variable=variable,
         proxy=_proxy(url, environ),
     )
+
+
+def uses_login(settings: ModelSettings, environ: Mapping[str, str]) -> bool:
+    """Return whether requests are made with the user's login to a cloud."""
+    kind = kind_of(settings.model)
+    if not kind.cloud or settings.api_key_env:
+        return False
+    if settings.base_url is None:
+        return not any(map(environ.get, kind.key_variables))
+    host = re.match(r"https://([A-Za-z0-9.-]+)(/|$)", settings.base_url.strip())
+    return bool(host and re.fullmatch(kind.cloud.hosts, host[1].lower()))
 
 
 def _ollama_url(host: str) -> str:

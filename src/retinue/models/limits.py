@@ -18,6 +18,10 @@ RETRY_AFTER_SECONDS = 86_400.0
 """The longest wait before a retry that a server can ask for. A longer one is reduced to this."""
 PRICE_LIST_SECONDS = 60.0
 """The time allowed for looking up a price, after which the price counts as unknown."""
+SIGN_IN_SECONDS = 120.0
+"""The time allowed for getting a cloud's credentials."""
+RENEW_SECONDS = 120.0
+"""How long before their end a cloud's credentials are renewed."""
 
 # Size
 STREAM_BYTES = 128 * MIB
@@ -35,11 +39,19 @@ ERROR_BODY_BYTES = 64 * 1024
 QUOTED_CHARACTERS = 500
 """How much of a server's own text is quoted in a message."""
 
-ANTHROPIC_OUTPUT_TOKENS = 32_000
-"""The longest reply from Anthropic unless `max_output_tokens` is set.
+ANTHROPIC_OUTPUT_TOKENS = 64_000
+"""The longest reply from Anthropic, thinking included, unless `max_output_tokens` is set.
 
 Anthropic requires a limit, and all its current models accept this one.
 """
+MODEST_OUTPUT_TOKENS = 32_000
+"""The longest reply from an older model or a gateway that refuses `ANTHROPIC_OUTPUT_TOKENS`."""
+OLLAMA_WINDOW = 32_768
+"""The least context that Ollama is asked for. Its default on most machines is filled by reading one file."""
+SMALLEST_WINDOW = 1024
+"""The smallest context that a server may have. A lower count is a placeholder, and no sign of truncation."""
+COUNT_TOLERANCE = 256
+"""How many tokens a server's count may fall short of a prompt before the prompt counts as truncated."""
 
 LISTED_MODELS = 8
 """The most installed Ollama models that are suggested when no model is set."""

@@ -2,19 +2,26 @@
 
 import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import astuple
 
 from retinue.core.digests import digest_of
+from retinue.core.errors import UsageError
 from retinue.core.ports.models import ModelSettings, Price
-from retinue.models.kinds import KINDS, split_model
+from retinue.models.clouds.addresses import vertex_location
+from retinue.models.kinds import KINDS, VERTEX, split_model
 from retinue.models.limits import PRICE_LIST_SECONDS
 from retinue.system.files import write_atomically
 
 _SERVICE_OPTIONS = ("service_tier", "speed")
+_TIERS = ("flex", "priority", "fast", "ultrafast")
+# The list has the rates of Vertex's global endpoint, and of Anthropic's when it may serve from anywhere.
+_REGIONAL_PREMIUM = 1.1
 
 
 class _CachedPrices(msgspec.Struct, frozen=True):
@@ -24,8 +31,13 @@ class _CachedPrices(msgspec.Struct, frozen=True):
     """When an announced change of price takes effect."""
 
 
-def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
-    """Return one price for each tier, or none if the price is unknown."""
+def prices_of(
+    settings: ModelSettings, cache: Path, environ: Mapping[str, str] = {}, served_at: str | None = None
+) -> tuple[Price, ...]:
+    """Return one price for each size of request, or none if the price is unknown.
+
+    `served_at` is the service tier that a reply names, which overrules the one that was asked for.
+    """
     if settings.price is not None:
         return (settings.price,)
     kind, model = split_model(settings.model)
@@ -34,7 +46,26 @@ def prices_of(settings: ModelSettings, cache: Path) -> tuple[Price, ...]:
         return (Price(0, 0),)
 
     service = {name: str(settings.options[name]) for name in _SERVICE_OPTIONS if name in settings.options}
-    return _listed(ascii([vendor, model, settings.base_url, service]), cache)
+    if served_at == "default":
+        service.pop("service_tier", None)
+    elif served_at in _TIERS:
+        service["service_tier"] = served_at
+    prices = _listed(ascii([vendor, model, settings.base_url, service]), cache)
+    return tuple(map(_with_premium, prices)) if _is_regional(settings, environ) else prices
+
+
+def _is_regional(settings: ModelSettings, environ: Mapping[str, str]) -> bool:
+    kind, model = split_model(settings.model)
+    if kind == VERTEX and "claude" in model:
+        with suppress(UsageError):  # The request reports it.
+            return vertex_location(settings, environ) != "global"
+    return settings.options.get("inference_geo") == "us"
+
+
+def _with_premium(price: Price) -> Price:
+    *rates, above = astuple(price)
+    fresh, output, cache_read, cache_write = (rate and rate * _REGIONAL_PREMIUM for rate in rates)
+    return Price(fresh, output, cache_read, cache_write, above)
 
 
 def _listed(query: str, cache: Path) -> tuple[Price, ...]:

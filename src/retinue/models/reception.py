@@ -7,7 +7,6 @@ from retinue.models.draft import ReplyBuilder
 from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal, excerpt, quoted
 from retinue.models.json_text import decode
-from retinue.models.sse import Payloads
 from retinue.models.wire import WireFormat
 
 
@@ -20,7 +19,7 @@ class ResponseParser:
         self._on_text = on_text
         self._endpoint = endpoint
         self._reader = wire.reader(self.draft)
-        self._payloads = Payloads()
+        self._payloads = wire.framing()
         self._ended = False
 
     def feed(self, chunk: bytes) -> bool:
@@ -34,7 +33,8 @@ class ResponseParser:
             self._emit_text()
         return self._ended
 
-    def completion(self) -> Completion:
+    def completion(self, source: str) -> Completion:
+        """Return the completion, with `source` as the one that can read its echo."""
         try:
             if not self._ended and (rest := self._payloads.rest()) and not self._is_truncated(rest):
                 self._parse(rest)
@@ -42,7 +42,7 @@ class ResponseParser:
                 message = f"The reply from {self._endpoint.server} stopped before its end. Try again later."
                 raise ModelFailure("transient", message)
             self._reader.close()
-            return self.draft.completion(self._endpoint.model)
+            return self.draft.completion(source)
         except ValueError as error:
             raise self._unusable(error) from None
         finally:

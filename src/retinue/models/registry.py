@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from retinue.core.errors import UsageError, suggest
 from retinue.core.ports.models import ChatModel, ModelSettings
-from retinue.models.kinds import KINDS, LOCAL, split_model
+from retinue.models.kinds import KINDS, LOCAL, OLLAMA, kind_of, split_model
 
 _FAMILIES = {"claude": "anthropic", "gpt": "openai", "gemini": "gemini", "grok": "xai"}
 _HUB_VARIABLES = ("HF_TOKEN", "HUGGING_FACE_HUB_TOKEN")
@@ -30,16 +30,38 @@ def open_model(settings: ModelSettings, environ: Mapping[str, str]) -> ChatModel
 
         return LocalModel(settings, environ)
 
+    if split_model(settings.model)[0] == OLLAMA:
+        from retinue.models.ollama.model import OllamaModel
+
+        return OllamaModel(settings, environ)
+
+    from retinue.models.endpoint import uses_login
     from retinue.models.remote import RemoteModel
 
+    if (cloud := kind_of(settings.model).cloud) and uses_login(settings, environ):
+        from retinue.models.clouds.model import SignedInModel
+
+        return SignedInModel(settings, environ, cloud)
     return RemoteModel(settings, environ)
 
 
 def key_variables(aliases: Mapping[str, ModelSettings]) -> frozenset[str]:
     """Return every variable that may hold a model's key."""
-    usual = (variable for kind in KINDS.values() for variable in kind.key_variables)
+    kinds = (*KINDS.values(), *(kind.claude for kind in KINDS.values() if kind.claude))
+    usual = (variable for kind in kinds for variable in kind.key_variables)
     named = (alias.api_key_env for alias in aliases.values() if alias.api_key_env)
     return frozenset((*usual, *named, *_HUB_VARIABLES))
+
+
+def secret_variables(aliases: Mapping[str, ModelSettings]) -> frozenset[str]:
+    """Return every variable that may hold a model's key, or a login to its cloud."""
+    return key_variables(aliases).union(*(kind.cloud.secrets for kind in KINDS.values() if kind.cloud))
+
+
+def address_variables() -> frozenset[str]:
+    """Return every variable that chooses a model's server or account."""
+    urls = frozenset(kind.url_variable for kind in KINDS.values() if kind.url_variable)
+    return urls.union(*(kind.cloud.variables for kind in KINDS.values() if kind.cloud))
 
 
 def _hint_for(name: str, aliases: Mapping[str, ModelSettings]) -> str:

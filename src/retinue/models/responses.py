@@ -10,16 +10,15 @@ from retinue.core.runs.transcript import Message, ModelReply, Prompt, ToolResult
 from retinue.core.runs.usage import Tokens
 from retinue.models.amounts import Count
 from retinue.models.draft import Part, ReplyBuilder, parts_of, safe_identifier
-from retinue.models.endpoint import Endpoint
 from retinue.models.failures import Refusal
 from retinue.models.json_text import as_text, encode
-from retinue.models.wire import InputDetails, bearer, with_commas
+from retinue.models.wire import InputDetails, WireFormat, with_commas
 
 _WITHOUT_REASONING = ("gpt-3", "gpt-4", "chatgpt")
 """The prefixes of the models that may refuse a request for encrypted reasoning."""
 
 
-class Responses:
+class Responses(WireFormat):
     path = "/responses"
     conversation = "input"
 
@@ -30,8 +29,20 @@ class Responses:
             "max_output_tokens": max_output_tokens,
         }
 
-    def headers(self, endpoint: Endpoint) -> dict[str, str]:
-        return bearer(endpoint)
+    def arranged(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Rename the options that were written for Chat Completions."""
+        if "reasoning_effort" in fields:
+            fields["reasoning"] = {"effort": fields.pop("reasoning_effort")}
+        if "verbosity" in fields:
+            fields["text"] = {"verbosity": fields.pop("verbosity")}
+        if "max_completion_tokens" in fields:
+            fields["max_output_tokens"] = fields.pop("max_completion_tokens")
+        return fields
+
+    def adapt(self, refusal: Refusal) -> bool:
+        # The name of an Azure deployment need not show that its model does not reason.
+        is_refused = "encrypted content is not supported" in refusal.text.lower()
+        return is_refused and bool(self._fields.pop("include", None))
 
     def fields(self, request: ModelRequest) -> dict[str, Any]:
         tools = [
@@ -110,6 +121,7 @@ class _Usage(Struct):
 
 class _Response(Struct):
     status: str | None = None
+    service_tier: str | None = None
     output: list[_Item] | None = None
     usage: _Usage | None = None
     error: Any = None
@@ -194,6 +206,7 @@ class _Reader:
             details = usage.input_tokens_details or InputDetails()
             cached = (details.cached_tokens or 0, details.cache_write_tokens or 0)
             self._draft.tokens = Tokens(usage.input_tokens, usage.output_tokens, *cached)
+        self._draft.service_tier = response.service_tier
         status = response.status or status
         if response.error or status not in ("completed", "incomplete"):
             raise Refusal(response.error or f"the response is {status}")

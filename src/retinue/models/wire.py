@@ -1,6 +1,6 @@
 """The interface of a wire format, which does no I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -9,7 +9,8 @@ from retinue.core.ports.models import ModelRequest
 from retinue.core.runs.transcript import Message
 from retinue.models.amounts import Count
 from retinue.models.draft import ReplyBuilder
-from retinue.models.endpoint import Endpoint
+from retinue.models.failures import Refusal
+from retinue.models.framing import Framing, ServerEvents
 
 
 class InputDetails(Struct):
@@ -41,14 +42,22 @@ class StreamReader(Protocol):
 
 class WireFormat(Protocol):
     path: str
-    conversation: str
+    conversation: str = "messages"
     """The field of the body that holds the messages."""
-
-    def headers(self, endpoint: Endpoint) -> dict[str, str]: ...
+    headers: Mapping[str, str] = {}
+    framing: type[Framing] = ServerEvents
 
     def fields(self, request: ModelRequest) -> dict[str, Any]:
         """Return the fields of the request's body, other than the model and the messages."""
         ...
+
+    def arranged(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Return the body's fields, with the model and the user's options, as the server wants them."""
+        return fields
+
+    def adapt(self, refusal: Refusal) -> bool:
+        """Give up a default that the server has refused, and return whether there was one."""
+        return False
 
     def fragment(self, message: Message) -> bytes:
         """Encode one message as JSON. The result is reused in every later request."""
@@ -59,10 +68,6 @@ class WireFormat(Protocol):
         ...
 
     def reader(self, draft: ReplyBuilder) -> StreamReader: ...
-
-
-def bearer(endpoint: Endpoint) -> dict[str, str]:
-    return {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
 
 
 def with_commas(fragments: Sequence[bytes]) -> list[bytes]:

@@ -78,6 +78,8 @@ class Completion(Struct, frozen=True):
     tokens: Tokens | None
     cost: float | None = None
     """What the server says that it has billed, in US dollars."""
+    service_tier: str | None = None
+    """The tier that the server says has served the request, which need not be the one that was asked for."""
 
 
 FailureKind: TypeAlias = Literal["quota", "transient", "unreachable", "auth", "credit", "context", "rejected"]
@@ -92,11 +94,15 @@ class ModelFailure(Exception):
     that a retry will not fix.
     """
 
-    def __init__(self, kind: FailureKind, message: str, *, retry_after: float | None = None) -> None:
+    def __init__(
+        self, kind: FailureKind, message: str, *, retry_after: float | None = None, window: int | None = None
+    ) -> None:
+        """`window` is the tokens that the server is known to take, for a `context` failure."""
         super().__init__(message)
         self.kind = kind
         self.message = message
         self.retry_after = retry_after
+        self.window = window
 
 
 class ChatModel(Protocol):

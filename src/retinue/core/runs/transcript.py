@@ -48,6 +48,8 @@ class ModelReply(Struct, frozen=True, omit_defaults=True):
     calls: tuple[ToolCall, ...] = ()
     finish: Finish = "done"
     echo: Echo | None = None
+    refusal: str = ""
+    """The reason that the server gave for a refusal."""
 
 
 class ToolResult(Struct, frozen=True, omit_defaults=True):

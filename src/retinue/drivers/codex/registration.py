@@ -4,15 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from retinue.core.ports.registration import CALL_SECONDS, SERVER_NAME, HookSettings, Registration, home_of
-from retinue.models.kinds import KINDS
-from retinue.models.registry import key_variables
+from retinue.models.registry import address_variables, secret_variables
 
 _RETINUE_VARIABLES = ("RETINUE_HOME", "RETINUE_MODEL", "RETINUE_RUN", "RETINUE_MARKS", "RETINUE_CALLBACK")
 _XDG_VARIABLES = ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME")
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
-    urls = {kind.url_variable for kind in KINDS.values() if kind.url_variable}
+    of_models = sorted(address_variables() | secret_variables({}))
     return Registration(
         path=user_folder(environ) / "config.toml",
         format="toml",
@@ -22,7 +21,7 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
             "args": [*command[1:]],
             "tool_timeout_sec": CALL_SECONDS,
             # Codex withholds from a server every variable that is not named here.
-            "env_vars": [*_RETINUE_VARIABLES, *_XDG_VARIABLES, *sorted(urls | key_variables({}))],
+            "env_vars": [*_RETINUE_VARIABLES, *_XDG_VARIABLES, *of_models],
         },
     )
 

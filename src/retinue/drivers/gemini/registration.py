@@ -11,7 +11,7 @@ from retinue.core.ports.registration import (
     Registration,
     home_of,
 )
-from retinue.models.registry import key_variables
+from retinue.models.registry import secret_variables
 
 
 def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registration:
@@ -24,7 +24,7 @@ def registration(environ: Mapping[str, str], command: Sequence[str]) -> Registra
             "args": [*command[1:]],
             "timeout": CALL_SECONDS * 1000,
             # Gemini withholds variables that look like keys, and expands these references itself.
-            "env": {name: f"${{{name}}}" for name in sorted(key_variables({}))},
+            "env": {name: f"${{{name}}}" for name in sorted(secret_variables({}))},
         },
         dialect=Dialect(comments=True),
     )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from retinue.core.errors import suggest
 from retinue.core.limits import CALLS_PER_TURN
 from retinue.core.ports.drivers import RunContext
+from retinue.core.ports.models import ModelFailure
 from retinue.core.ports.tools import Tool, ToolError
 from retinue.core.runs.events import CallFinished, Fact, LoopWarned, Steered
 from retinue.core.runs.run import Reason, Stop
@@ -74,7 +75,9 @@ class Loop:
         except Stop as stop:
             if stop.reason is not Reason.CONTEXT_OVERFLOW:
                 raise
-            cut = self._window.plan_cut(int(self._window.tokens * _SHRINK_FACTOR), self._note)
+            known = stop.__cause__.window if isinstance(stop.__cause__, ModelFailure) else None
+            refused = min(self._window.tokens, known or self._window.tokens)
+            cut = self._window.plan_cut(int(refused * _SHRINK_FACTOR), self._note)
             if not cut:
                 raise
             self._record(replace(cut, refused=True))
@@ -104,7 +107,8 @@ class Loop:
 
 def _answer(reply: ModelReply) -> str:
     if reply.finish == "refusal":
-        raise Stop(Reason.MODEL_REFUSED, "The model declined the request.", reply.text or None)
+        why = f" ({reply.refusal.rstrip('.')})" if reply.refusal else ""
+        raise Stop(Reason.MODEL_REFUSED, f"The model declined the request{why}.", reply.text or None)
     if reply.finish == "length":
         detail = "The answer hit the model's output limit. Continue the run, or raise `max_output_tokens`."
         raise Stop(Reason.ANSWER_TRUNCATED, detail, reply.text or None)

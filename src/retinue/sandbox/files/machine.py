@@ -152,7 +152,8 @@ class Machine:
                 os.makedirs(folder, 0o700, exist_ok=True)
             plan.mounts[folder] = HIDE, ""
         closed = [*self._places(places.CREDENTIALS), *(() if os.geteuid() else _closed_to_others("/etc"))]
-        for path in filter(os.path.exists, closed):
+        named = (self._scope.environ.get(name, "") for name in places.CREDENTIAL_VARIABLES.split())
+        for path in filter(os.path.exists, [*closed, *named]):
             real = os.path.realpath(path)
             if plan.is_shown(real) and real not in granted and real != self._root:
                 plan.mounts[real] = HIDE, ""

@@ -45,6 +45,12 @@ CREDENTIALS = """
     /run/secrets /run/credentials
 """
 """These stay hidden even inside a folder that is opened."""
+CREDENTIAL_VARIABLES = """
+    GOOGLE_APPLICATION_CREDENTIALS CLOUDSDK_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE
+    AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE AZURE_CONFIG_DIR AZURE_CLIENT_CERTIFICATE_PATH
+    AZURE_FEDERATED_TOKEN_FILE
+"""
+"""The variables that name a cloud's credentials in some other place, which is hidden likewise."""
 STARTUP_FILES = "~/.bashrc ~/.bash_profile ~/.profile ~/.zshrc ~/.zshenv ~/.zprofile"
 
 HOMES = {

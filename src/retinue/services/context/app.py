@@ -92,11 +92,11 @@ class AppContext:
     @cached_property
     def secrets(self) -> "Secrets":
         from retinue.core.secrets import Secrets
-        from retinue.models.registry import key_variables
+        from retinue.models.registry import secret_variables
 
         of_servers = (name for server in self.config.mcp.values() for name in server.secret_variables)
         logins = (name for profile in self.providers.values() for name in profile.logins)
-        names = key_variables(self.config.models).union(of_servers, logins, self.config.own_secrets)
+        names = secret_variables(self.config.models).union(of_servers, logins, self.config.own_secrets)
         return Secrets(self.environ, names, self.config.ledger_passwords)
 
     def make_state_folder(self) -> None:

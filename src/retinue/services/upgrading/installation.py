@@ -16,9 +16,12 @@ from retinue.core.errors import UsageError
 _NAME = "retinue"
 # Extras are detected by their modules, since only `uv tool` and pipx record which were asked for.
 _EXTRAS = {
+    "azure": ("azure.identity",),
+    "bedrock": ("botocore",),
     "cluster": ("psycopg", "temporalio"),
     "local": ("mistralrs", "huggingface_hub"),
     "server": ("jinja2", "opentelemetry.sdk"),
+    "vertex": ("google.auth",),
 }
 
 

@@ -1,0 +1,1 @@
+"""Models on Azure, Amazon Bedrock and Google's Vertex AI."""
