@@ -8,8 +8,10 @@ from genai_prices import Usage, calc_price
 from retinue.core.ports.models import ModelSettings, Price, cost_of
 from retinue.core.runs.usage import Tokens
 from retinue.models.prices import prices_of
+from tests.support.model_server import events
 
 SONNET = ModelSettings("anthropic:claude-sonnet-4-5")
+COUNTS = {"prompt_tokens": 1000, "completion_tokens": 100}
 
 
 def test_a_price_in_the_settings_wins_and_a_model_on_this_machine_is_free(tmp_path):
@@ -123,3 +125,17 @@ def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
 def test_a_look_up_that_takes_too_long_gives_an_unknown_price_and_is_not_kept(tmp_path, monkeypatch):
     monkeypatch.setattr("retinue.models.prices.PRICE_LIST_SECONDS", 0)
     assert (prices_of(SONNET, tmp_path), list(tmp_path.iterdir())) == ((), [])
+
+
+@pytest.mark.parametrize(
+    ("model", "reply", "cost"),
+    [
+        ("openai-chat:gpt-5.5", {"service_tier": "priority", "usage": COUNTS}, 0.02),
+        ("routed", {"usage": COUNTS | {"cost": 1}}, 1),
+    ],
+)
+def test_a_run_is_charged_at_the_tier_or_the_cost_that_the_reply_names(project, model, reply, cost):
+    project.configure(f'[models.routed]\nmodel = "openrouter:a/b"\nbase_url = "{project.server.url}/v1"')
+    choice = {"delta": {"content": "Hi"}, "finish_reason": "stop"}
+    project.server.script = [events({"choices": [choice], **reply})]
+    assert project.json("ask", "scout", "Go.", "--model", model)["usage"]["cost"] == pytest.approx(cost)

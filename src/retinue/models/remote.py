@@ -14,8 +14,9 @@ from retinue.core.runs.transcript import Message, ModelReply
 from retinue.core.runs.usage import Account, Tokens
 from retinue.models.endpoint import Endpoint, endpoint_of
 from retinue.models.failures import Refusal
+from retinue.models.formats import dialect_of, wire_of
 from retinue.models.json_text import encode
-from retinue.models.kinds import BEDROCK, KINDS, TOKEN_VARIABLES, VERTEX, kind_of, split_model
+from retinue.models.kinds import TOKEN_VARIABLES, kind_of, split_model
 from retinue.models.limits import STALL_SECONDS
 from retinue.models.reception import ResponseParser
 from retinue.models.truncation import TruncationCheck
@@ -40,8 +41,8 @@ class RemoteModel:
         self._name = split_model(settings.model)[1]
         self._environ = environ
         self._stall_seconds = stall_seconds
-        dialect = _dialect_of(settings, environ)
-        self._wire = wire or _wire_of(settings, dialect)
+        dialect = dialect_of(settings, environ)
+        self._wire = wire or wire_of(settings, dialect)
         self._source = settings.model
         """The name on the reasoning that this wire format can send back."""
         # A user who states the window knows better than a server whose counts are odd.
@@ -199,36 +200,3 @@ class RemoteModel:
             for message, fragment in zip(self._messages, before, strict=True)
         ]
         return self._fragments != before
-
-
-def _dialect_of(settings: ModelSettings, environ: Mapping[str, str]) -> str:
-    """Return the kind whose quirks apply. For `openai-chat`, that is the vendor whose address it is given."""
-    kind = split_model(settings.model)[0]
-    if kind != "openai-chat":
-        return kind
-    url = (settings.base_url or environ.get("OPENAI_BASE_URL", "")).strip()
-    vendors = (name for name, other in KINDS.items() if other.wire == "chat" and other.url)
-    return next((name for name in vendors if f"{url}/".startswith(f"{KINDS[name].url}/")), kind)
-
-
-def _wire_of(settings: ModelSettings, dialect: str) -> WireFormat:
-    model, limit = split_model(settings.model)[1], settings.max_output_tokens
-    streamed = bool(settings.options.get("stream", True))
-    match kind_of(settings.model).wire:
-        case "messages" if dialect in (BEDROCK, VERTEX):
-            from retinue.models.clouds.claude import BedrockMessages, VertexMessages
-
-            hosted = BedrockMessages if dialect == BEDROCK else VertexMessages
-            return hosted(model, limit, streamed=streamed)
-        case "messages":
-            from retinue.models.anthropic import Messages
-
-            return Messages(limit)
-        case "responses":
-            from retinue.models.responses import Responses
-
-            return Responses(model, limit)
-        case _:
-            from retinue.models.chat import Chat
-
-            return Chat(dialect, model, limit, streamed=streamed)

@@ -1,7 +1,7 @@
 """The native driver, which gathers the model and the tools for an agent's loop."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -35,7 +35,7 @@ class NativeDriver:
         self._settings = resolve_model(self.model, config.aliases)
         self._client = open_model(self._settings, config.environ)
         # A first look-up is slow, and the first request need not wait for it.
-        self._prices = cache(lambda: prices_of(self._settings, config.cache))
+        self._prices = cache(partial(prices_of, self._settings, config.cache, config.environ))
         self._tools = _gather_tools(config)
         self.tools = tuple(tool.spec for tool in self._tools.values())
 

@@ -28,7 +28,7 @@ _REASONS = {
 
 class Requester:
     def __init__(
-        self, ctx: RunContext, model: ChatModel, prices: Callable[[], Sequence[Price]], attempts: int
+        self, ctx: RunContext, model: ChatModel, prices: Callable[..., Sequence[Price]], attempts: int
     ) -> None:
         self._ctx = ctx
         self._model = model
@@ -52,7 +52,9 @@ class Requester:
         except ModelFailure as failure:
             raise Stop(_REASONS[failure.kind], failure.message) from failure
         self._answered = True
-        tokens, cost = completion.tokens, cost_of(completion.tokens, self._prices())
+        tokens, cost = completion.tokens, completion.cost
+        if cost is None:
+            cost = cost_of(tokens, self._prices(completion.service_tier))
         replied = ModelReplied(transcript.with_unique_ids(completion.reply), tokens, cost)
         usage = Charge("key", "", tokens, cost).usage + Usage(turns=1)
         ctx.record(replied, *self._newly_unenforced(usage), usage=usage)

@@ -6,7 +6,6 @@ from urllib.parse import quote
 from retinue.models.anthropic import Messages
 from retinue.models.clouds.event_stream import EventStream
 
-
 _HEADERS = {"accept": "application/json"}  # The API's version is in the body.
 
 
