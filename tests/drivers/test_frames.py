@@ -3,6 +3,8 @@
 import asyncio
 import json
 import re
+import time
+from datetime import datetime
 
 import msgspec
 import pytest
@@ -100,13 +102,47 @@ def test_arguments_that_cannot_be_read_do_not_end_a_turn_of_codex():
     [
         ("flexUnavailable", "unavailable"),
         ("policyCapacityUnavailable", "unavailable"),
-        ("projectSpendLimitExceeded", "rejected"),
+        ("projectSpendLimitExceeded", "no_credit"),
+        ("usageLimitExceeded", "quota"),
+        ("badRequest", "rejected"),
     ],
 )
-def test_a_turn_of_codex_that_found_no_capacity_can_be_resumed(cause, code):
+def test_codexs_errors_are_told_apart(cause, code):
     frames = turn_of("codex")
     frames[-1]["params"]["turn"] = {"status": "failed", "error": {"message": "No.", "codexErrorInfo": cause}}
     assert outcome("codex", frames)[0] == code
+
+
+def failure_of(provider, frames):
+    with pytest.raises(ProviderFailure) as raised:
+        asyncio.run(play(provider, frames, Listener()))
+    return raised.value
+
+
+@pytest.mark.parametrize(("seconds", "code"), [(60, "played"), (61, "quota")])
+def test_a_retry_that_is_far_off_ends_the_turn_at_once(seconds, code):
+    frames = turn_of("claude")[:3]
+    frames[-1] |= {"error_status": 429, "retry_delay_ms": seconds * 1000}
+    failure = failure_of("claude", frames)
+    assert failure.code == code
+    assert code == "played" or failure.resets_at == pytest.approx(time.time() + seconds, abs=30)
+
+
+def test_codex_is_not_left_to_wait_for_a_reset_that_it_does_not_name(monkeypatch):
+    monkeypatch.setattr("retinue.drivers.codex.session.LONGEST_RETRY_SECONDS", 0)
+    frames = turn_of("codex")[:6]
+    frames[-1]["params"]["error"]["codexErrorInfo"] = {"responseStreamDisconnected": {"httpStatusCode": 429}}
+    assert failure_of("codex", frames).code == "quota"
+
+
+@pytest.mark.parametrize(
+    ("said", "moment"), [("Jan 9th, 2031 12:05 AM", (9, 0, 6)), ("Jan 22nd, 2031 12:59 PM", (22, 13, 0))]
+)
+def test_without_a_snapshot_codexs_reset_is_read_from_its_message(said, moment):
+    frames, message = turn_of("codex"), f"You have hit your usage limit. Try again at {said}."
+    error = {"message": message, "codexErrorInfo": "usageLimitExceeded"}
+    frames[-1]["params"]["turn"] = {"status": "failed", "error": error}
+    assert failure_of("codex", frames).resets_at == datetime(2031, 1, *moment).timestamp()
 
 
 def test_an_agent_of_another_version_of_acp_is_not_given_the_prompt():

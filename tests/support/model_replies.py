@@ -184,5 +184,8 @@ def _gemini(request, turn):
     }
     if turn.usage:
         names = ("promptTokenCount", "candidatesTokenCount", "totalTokenCount")
-        whole["usageMetadata"] = dict(zip(names, (*turn.usage, sum(turn.usage)), strict=True))
+        thought = len(turn.thinking.split())  # a token for each word, on top of the reply's
+        usage = dict(zip(names, (*turn.usage, sum(turn.usage) + thought), strict=True))
+        more = {"cachedContentTokenCount": turn.cached, "thoughtsTokenCount": thought}
+        whole["usageMetadata"] = usage | {name: count for name, count in more.items() if count}
     return whole, [whole]

@@ -120,8 +120,11 @@ def _read_block(request, calls, role, block):
 
 def _read_responses(request, calls):
     body = request.body
-    request.tools = [tool.get("name", tool["type"]) for tool in body.get("tools", [])]
     items = [{"role": "user", "content": body["input"]}] if isinstance(body["input"], str) else body["input"]
+    request.tools = [tool.get("name", tool["type"]) for tool in body.get("tools", [])]
+    # Codex's newer models get their tools among the input, in groups, and again whenever a group changes.
+    groups = (group for item in items if item.get("type") == "additional_tools" for group in item["tools"])
+    request.tools += {f"{group['name']}.{tool['name']}": None for group in groups for tool in group["tools"]}
     system, replying, kind = [body.get("instructions")], False, None
     for item in items:
         previous, kind, role = kind, item.get("type", "message"), item.get("role")

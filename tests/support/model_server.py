@@ -72,6 +72,8 @@ class ModelServer(ThreadingTCPServer):
         self.accepted = 0
         self.clients = set()
         """The connections that are open now."""
+        self.tunnels = {}
+        """As a proxy, it answers each of these `HOST:PORT` itself, with that `SSLContext`."""
         self._faults = []
 
     @property
@@ -138,15 +140,33 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_CONNECT(self):
+        if not (tls := self.server.tunnels.get(self.path)):
+            self.send_error(501)
+            return
+        self._send_head(200, {})
+        self.wfile.flush()
+        with tls.wrap_socket(self.connection.dup(), server_side=True) as inner:
+            _Handler(inner, self.client_address, self.server)
+        self.close_connection = True
+
     def do_GET(self):
-        self._send_json(404, {"error": {"type": "not_found_error", "message": "Not found"}})
+        if self.path == "/backend-api/wham/accounts/check":  # Codex asks this first on a login
+            routing = dict.fromkeys(["workspace_backend_origin", "account_routing_override"], "NO_CONSTRAINT")
+            self._send_json(200, {"accounts": [{"id": self.headers["chatgpt-account-id"], **routing}]})
+            return
+        status = 426 if "upgrade" in self.headers else 404  # Codex then does without a WebSocket
+        self._send_json(status, {"error": {"type": "not_found_error", "message": "Not found"}})
 
     def do_POST(self):
         length = int(self.headers.get("content-length", 0))
         content = self.rfile.read(length)
         if len(content) < length:
             raise ConnectionAbortedError
-        path = urlsplit(self.path).path
+        path = urlsplit(self.path).path.replace("/backend-api/codex/", "/v1/")
+        if path == "/oauth/token":  # a made-up login cannot be refreshed
+            self._send_json(401, {"error": {"code": "refresh_token_expired", "message": "Sign in again."}})
+            return
         if not (wire := "gemini" if path.lower().endswith("generatecontent") else _PATHS.get(path)):
             self.do_GET()
             return

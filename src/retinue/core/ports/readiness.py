@@ -4,6 +4,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from retinue.core.runs.usage import Payer
+
 Condition: TypeAlias = Literal[
     "identity_matches", "installed", "identity_verified", "transport_ready", "permission_ready", "has_route"
 ]
@@ -31,6 +33,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """Whether the provider is signed in or has its key."""
     has_route: Observed = Observed()
     version: str | None = None
+    payer: Payer | None = None
 
 
 class Blocker(Struct, frozen=True):

@@ -169,9 +169,14 @@ class ProviderFailure(Exception):
         self.reason = reason or _REASONS[kind]
 
     @property
+    def is_refusal(self) -> bool:
+        """Whether the program has said that its vendor refused a request, which leaves nothing in doubt."""
+        return self.code in ("quota", "no_credit", "logged_out", "unavailable")
+
+    @property
     def is_explained(self) -> bool:
         """Whether the message is complete, so that showing the program's stderr would only obscure it."""
-        return self.reason is Reason.PROVIDER_AUTH
+        return self.is_refusal
 
 
 _REASONS = {

@@ -76,6 +76,8 @@ class ProviderSettings(SandboxAccess, frozen=True, forbid_unknown_fields=True):
     description: str = ""
     env: tuple[str, ...] = ()
     """The names of further variables to pass to the program, as they are."""
+    auth: Literal["key", "login"] | None = None
+    """What a built-in program pays with, where it could use either."""
     asks: bool = False
     """Whether the user vouches that this ACP agent asks before every call."""
     capabilities: tuple[Capability, ...] | None = None

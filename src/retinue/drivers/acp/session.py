@@ -94,7 +94,8 @@ class AcpSession:
         )
         response = await self._call(self._agent.prompt(session_id=self._session, prompt=[text]))
         answer = self._take_text()
-        self.observer.observe(self.final_usage(_as_dict(response)))
+        if spent := self.final_usage(_as_dict(response)):
+            self.observer.observe(spent)
         if reason := _STOP_REASONS.get(response.stop_reason):
             raise Stop(reason, f"{self.context.profile.title} stopped for `{response.stop_reason}`.")
         if response.stop_reason == "cancelled":
@@ -119,11 +120,20 @@ class AcpSession:
         if (cost := update.get("cost")) and cost["currency"] == "USD":
             self._costs[self.is_prompted] = dollars_of(cost["amount"])
 
-    def final_usage(self, response: Message) -> Spent:
+    def final_usage(self, response: Message) -> Spent | None:
         """Return the usage to charge when the turn ends."""
         before, now = self._costs
         cost = None if before is None or now is None or now < before else round(now - before, 9)
         return Spent(tokens_of(response), cost)
+
+    def on_extension(self, method: str, params: Message) -> None:
+        """Handle a notification that is no part of ACP."""
+
+    def failure_of(self, error: acp.RequestError) -> ProviderFailure:
+        detail = f"{error} {error.data or ''}".strip()
+        if error.code == _AUTH_REQUIRED:
+            return self.context.logged_out_error(detail)
+        return self.context.turn_error(detail, error.code if 400 <= error.code < 600 else None)
 
     def on_update(self, update: Message) -> None:
         kind = update["sessionUpdate"]
@@ -200,10 +210,7 @@ class AcpSession:
         try:
             return await request
         except acp.RequestError as error:
-            detail = f"{error} {error.data or ''}".strip()
-            if error.code == _AUTH_REQUIRED:
-                raise self.context.logged_out_error(detail) from None
-            raise self.context.turn_error(detail, error.code if 400 <= error.code < 600 else None) from None
+            raise self.failure_of(error) from None
         # The SDK stopped reading. If the program had exited, that would be reported first.
         except ConnectionError:
             raise self.context.program.garbage_error("sent a message that cannot be read") from None
@@ -243,6 +250,12 @@ class _Client:
     async def session_update(self, session_id: str, update: Any, **_: object) -> None:
         try:
             self._session.on_update(_as_dict(update))
+        except Exception as error:
+            self._session.observer.fail(error)
+
+    async def ext_notification(self, method: str, params: Message) -> None:
+        try:
+            self._session.on_extension(method, params)
         except Exception as error:
             self._session.observer.fail(error)
 

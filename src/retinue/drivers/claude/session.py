@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import Handler
@@ -16,7 +17,6 @@ from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.ports.turns import (
     AgentMessage,
     PromptAccepted,
-    Retrying,
     TextDelta,
     ToolEnded,
     ToolUse,
@@ -26,6 +26,7 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.drivers.claude.usage import UsageTracker
 from retinue.drivers.claude.uses import DISALLOWED_TOOLS, use_of
 from retinue.drivers.external.session import ENDLESS_SECONDS, SessionContext
+from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import Message
 
 _STREAMING = (
@@ -58,6 +59,8 @@ class ClaudeSession:
         """The call that each unanswered control request is about."""
         self._request: Message | None = None
         self._stop_reason = ""
+        self._resets_at: int | None = None
+        """When the subscription's quota resets, while it is used up."""
         self._subagent_requests: set[str] = set()
         self.version: str | None = None
         self.handlers: Mapping[str, Handler] = {}
@@ -139,7 +142,8 @@ class ClaudeSession:
                     "parent_tool_use_id"
                 ):
                     self._on_stream(event)
-                case {"type": "assistant", "message": reply} as message:
+                # An error is repeated in the result.
+                case {"type": "assistant", "message": reply} as message if not message.get("error"):
                     self._on_reply(reply, of_subagent=bool(message.get("parent_tool_use_id")))
                 case {"type": "user", "message": {"content": list(blocks)}}:
                     self._on_results(blocks)
@@ -155,12 +159,20 @@ class ClaudeSession:
                 case {"type": "system", "subtype": "init"}:
                     self._observer.observe(PromptAccepted())
                 case {"type": "system", "subtype": "api_retry"} as retry:
-                    cause = f"{retry.get('error')} ({retry.get('error_status') or 'no answer'})"
-                    if retry.get("error_status") == 401:
-                        raise self._context.logged_out_error(f"The server says: {cause}.")
-                    self._observer.observe(Retrying(cause, round(retry.get("retry_delay_ms", 0) / 1000, 2)))
+                    self._on_retry(retry)
+                case {"type": "rate_limit_event", "rate_limit_info": quota}:
+                    is_used_up = quota["status"] == "rejected"
+                    self._resets_at = count_of(quota.get("resetsAt")) or None if is_used_up else None
                 case {"type": "result"} as result:
                     self._on_end(result)
+
+    def _on_retry(self, retry: Message) -> None:
+        status = retry.get("error_status")
+        if status in (401, 403) and retry.get("attempt") == 1:  # It refreshes a login before it retries.
+            return
+        cause = f"{retry.get('error')} ({status or 'no answer'})."
+        failure = self._context.turn_error(cause, status or 503, self._resets_at)
+        self._context.report_retry(failure, retry.get("retry_delay_ms", 0) / 1000)
 
     def _on_stream(self, event: Message) -> None:
         match event:
@@ -178,7 +190,8 @@ class ClaudeSession:
         if request := self._request:
             self._request, self._stop_reason = None, stop_reason or ""
             usage = request.get("usage") or {}
-            self._observer.observe(self._usage.add_request(request["model"], usage, stop_reason))
+            spent = self._usage.add_request(request["model"], usage, stop_reason)
+            self._observer.observe(replace(spent, model=request["model"]))
 
     def _on_reply(self, reply: Message, *, of_subagent: bool) -> None:
         for block in reply["content"]:
@@ -243,4 +256,6 @@ class ClaudeSession:
             return Stop(reason, f"{self._context.profile.title} stopped for `{self._stop_reason}`.")
         detail = result.get("result") or " ".join(result.get("errors") or ()) or str(result.get("subtype"))
         unreachable = 503 if result.get("terminal_reason") == "api_error" else None
-        return self._context.turn_error(detail, result.get("api_error_status") or unreachable)
+        return self._context.turn_error(
+            detail, result.get("api_error_status") or unreachable, self._resets_at
+        )

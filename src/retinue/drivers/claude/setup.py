@@ -1,7 +1,9 @@
 """Claude Code's private settings, and the restrictions in a repository's."""
 
 import subprocess
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from retinue.core.errors import UsageError
@@ -10,13 +12,15 @@ from retinue.core.secrets import pasted_keys
 from retinue.drivers.claude.registration import registration, user_folder
 from retinue.drivers.external import limits
 from retinue.drivers.external.settings import SECRET_NAME, Settings, load_settings, table_of, texts_of
-from retinue.drivers.external.setup import ProgramSetup
+from retinue.drivers.external.setup import Credentials, ProgramSetup
 from retinue.models.kinds import KINDS
 
 _URL, _HEADERS = "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS"
 _LOGIN = "CLAUDE_CODE_OAUTH_TOKEN"
 _KEYS = KINDS["anthropic"].key_variables
 _SHARED = "CLAUDE.md *.md rules skills commands agents output-styles hooks plugins"
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+_PROJECT_FILES = ("settings.json", "settings.local.json")
 _LOGIN_HOSTS = ("platform.claude.com", "console.anthropic.com")
 # For each cloud: the prefixes of the variables that it signs in with, and its hosts
 _CLOUDS = {
@@ -37,15 +41,34 @@ class ClaudeSetup(ProgramSetup):
     conversation_files = ("projects", "todos", "tasks")
     background_hosts = ("*.anthropic.com", "*.claude.ai", "claude.ai", "*.datadoghq.com")
 
+    def credentials(self) -> Credentials:
+        environ, sources = self._environ, self._all_settings
+        helpers = [each.get(name) for each in sources for name in ("apiKeyHelper", "primaryApiKey")]
+        own = texts_of([*helpers, *(table_of(each, "env").get(name) for each in sources for name in _KEYS)])
+        key = next(filter(None, [*map(environ.get, _KEYS), *own]), "")
+        if cloud := _cloud(environ):
+            return Credentials(cloud, self._login(), "key")
+        is_named = not set(_KEYS).isdisjoint(self.profile.settings.env)
+        is_chosen = key and (any(own) or is_named or self._has_own_server())
+        return Credentials(key, self._login(), "key" if is_chosen else None)
+
+    def displacing_variables(self) -> Iterable[str]:
+        return _KEYS
+
     def build(self) -> None:
         real = user_folder(self.environ)
         settings, state = load_settings(real / "settings.json"), self._state()
         own = {name: str(value) for name, value in table_of(settings, "env").items()}
         environ = {**self.environ, **own}
-        if key := self._stored_key(settings.pop("apiKeyHelper", None), state.pop("primaryApiKey", None)):
+        stored = settings.pop("apiKeyHelper", None), state.pop("primaryApiKey", None)
+        unused = self._unused_variables()
+        for table in (environ, self.variables):
+            for name in unused:
+                table.pop(name, None)
+        if self.payer == "key" and (key := self._stored_key(*stored)):
             environ.setdefault(_KEYS[0], key)
         secret = {name for name, value in own.items() if SECRET_NAME.search(name) or pasted_keys(value)}
-        withheld = {_URL, _HEADERS, *_KEYS, *secret.difference(self.profile.settings.env)}
+        withheld = {_URL, _HEADERS, *_KEYS, *unused, *secret.difference(self.profile.settings.env)}
         settings["env"] = {name: value for name, value in own.items() if name not in withheld}
         self.variables["CLAUDE_CONFIG_DIR"] = str(self.folder)
         self._connect(environ, real / ".credentials.json")
@@ -61,6 +84,58 @@ class ClaudeSetup(ProgramSetup):
     def import_conversation(self, session: str) -> None:
         self.copy(user_folder(self.environ), [f"projects/*/{session}.jsonl", f"projects/*/{session}"])
 
+    @cached_property
+    def _all_settings(self) -> list[Settings]:
+        """Every file that can give Claude Code a key or a server, with the one that prevails last."""
+        files = [registration(self.environ, [""]).path, user_folder(self.environ) / "settings.json"]
+        return [*map(load_settings, files), *self._fixed_settings]
+
+    @cached_property
+    def _fixed_settings(self) -> list[Settings]:
+        """The repository's and the machine's settings, of which there is no private copy."""
+        project = (self.request.workspace or self.request.root) / ".claude"
+        files = [project / name for name in _PROJECT_FILES if self.request.trusted]
+        files += [
+            file for folder in _MANAGED for file in sorted(Path(folder).glob("managed-settings.*/*.json"))
+        ]
+        return list(
+            map(load_settings, [*files, *(Path(folder, "managed-settings.json") for folder in _MANAGED)])
+        )
+
+    @cached_property
+    def _environ(self) -> dict[str, str]:
+        own = {
+            name: str(value) for each in self._all_settings for name, value in table_of(each, "env").items()
+        }
+        return {**self.environ, **own}
+
+    def _has_own_server(self) -> bool:
+        return self._environ.get(_URL, "").strip().rstrip("/") not in ("", KINDS["anthropic"].url)
+
+    def _login(self) -> str:
+        """Return the account of a login that Claude Code can use."""
+        if token := self._environ.get(_LOGIN):
+            return token
+        file = user_folder(self.environ) / ".credentials.json"
+        account = table_of(self._all_settings[0], "oauthAccount")
+        is_in_keychain = account and sys.platform == "darwin" and not self.request.is_confined
+        if not (is_in_keychain or table_of(load_settings(file), "claudeAiOauth").get("accessToken")):
+            return ""
+        return f"{account.get('accountUuid') or file} {account.get('organizationUuid')}"
+
+    def _unused_variables(self) -> tuple[str, ...]:
+        """Return the variables of the other way to pay, with any server that is set for a key."""
+        if self.payer != "login":
+            return (_LOGIN,)
+        if self.credentials().chosen != "key":
+            return _KEYS
+        unused = (*_KEYS, _URL, _HEADERS, *_CLOUDS)
+        for settings in self._fixed_settings:
+            if settings.get("apiKeyHelper") or any(map(table_of(settings, "env").get, unused)):
+                message = "The repository's or this machine's settings give Claude Code a key or a server."
+                raise UsageError("bad_settings", message, 'Remove them, or auth = "login" from config.toml.')
+        return unused
+
     def _state(self) -> Settings:
         """Return `.claude.json`, with nothing about other projects."""
         state = load_settings(registration(self.environ, [""]).path)
@@ -69,23 +144,19 @@ class ClaudeSetup(ProgramSetup):
         return state | {"projects": {str(self.request.cwd): project} if project else {}}
 
     def _connect(self, environ: Mapping[str, str], login: Path) -> None:
-        for switch, (prefixes, hosts) in _CLOUDS.items():
-            if environ.get(switch, "") not in ("", "0", "false"):
-                self.variables |= {
-                    name: value for name, value in environ.items() if name.startswith(prefixes)
-                }
-                urls = (
-                    value
-                    for name, value in environ.items()
-                    if name.startswith("ANTHROPIC_") and "URL" in name
-                )
-                self.hosts += [*hosts, *map(str, filter(None, map(Destination.of_url, urls)))]
-                return
+        if cloud := _cloud(environ):
+            prefixes, hosts = _CLOUDS[cloud]
+            self.variables |= {name: value for name, value in environ.items() if name.startswith(prefixes)}
+            urls = (
+                value for name, value in environ.items() if name.startswith("ANTHROPIC_") and "URL" in name
+            )
+            self.hosts += [*hosts, *map(str, filter(None, map(Destination.of_url, urls)))]
+            return
         stored = load_settings(login)
         has_key = any(map(environ.get, _KEYS))
-        if has_key:  # The logins of its MCP servers are in the same file.
+        if self.payer == "key":  # The logins of its MCP servers are in the same file.
             stored.pop("claudeAiOauth", None)
-        else:
+        if not has_key:
             self.variables |= {_LOGIN: environ[_LOGIN]} if environ.get(_LOGIN) else {}
             self.hosts += ["api.anthropic.com", *_LOGIN_HOSTS]
         self.write_login(login, ".credentials.json", stored)
@@ -128,9 +199,14 @@ class ClaudeSetup(ProgramSetup):
             ) from None
 
 
+def _cloud(environ: Mapping[str, str]) -> str | None:
+    """Return the variable that switches Claude Code to a cloud, if one does."""
+    return next((name for name in _CLOUDS if environ.get(name, "") not in ("", "0", "false")), None)
+
+
 def restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:
     """Return the deny rules in a repository's settings."""
-    files = (path / name for path in project_files for name in ("settings.json", "settings.local.json"))
+    files = (path / name for path in project_files for name in _PROJECT_FILES)
     return [
         rule for file in files for rule in texts_of(table_of(load_settings(file), "permissions").get("deny"))
     ]

@@ -17,6 +17,8 @@ HOOK = "hook"
 _FEATURES_OFF: tuple[str, ...] = ("multi_agent", "multi_agent_v2", "goals", "memories", "code_mode")
 # What Codex types into a command's terminal passes no hook.
 _FEATURES_OFF += ("unified_exec_tty",)
+# In an outage the run waits, where Codex would hold its worker without end.
+_FEATURES_OFF += ("unbounded_connection_retries",)
 
 
 def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]:

@@ -5,6 +5,7 @@ rules bypass it, and it runs a command a second time when the sandbox has stoppe
 """
 
 import asyncio
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -18,7 +19,6 @@ from retinue.core.ports.turns import (
     AgentMessage,
     PromptAccepted,
     ProviderFailure,
-    Retrying,
     Spent,
     TextDelta,
     ToolUse,
@@ -26,13 +26,11 @@ from retinue.core.ports.turns import (
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.codex import launching, uses
+from retinue.drivers.codex.failures import Failures
+from retinue.drivers.external.limits import LONGEST_RETRY_SECONDS
 from retinue.drivers.external.session import MALFORMED_ERRORS, SessionContext, validated
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import METHOD_NOT_FOUND, Message, Peer, RpcError
-
-_STATUSES = {"unauthorized": 401, "internalServerError": 500}
-_STATUSES |= dict.fromkeys(["serverOverloaded", "flexUnavailable", "policyCapacityUnavailable"], 503)
-_STATUSES |= dict.fromkeys(["rateLimitExceeded", "usageLimitExceeded"], 429)
 
 
 class CodexSession:
@@ -41,7 +39,9 @@ class CodexSession:
         self._observer = context.observer
         context.program.ignores_eof = True
         self._peer = Peer(context.program.send)
-        self._thread = self._turn = self._answer = ""
+        self._failures = Failures(context)
+        self._thread = self._turn = self._answer = self._model = ""
+        self._notifications = 0
         self._turn_end: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
         self._permitted: dict[str, ToolUse] = {}
         self._items: set[str] = set()
@@ -88,7 +88,9 @@ class CodexSession:
         if (opened["approvalPolicy"], opened["sandbox"]["type"]) != ("on-request", sandbox_type):
             raise context.unenforceable_error("its settings fix another approval policy or sandbox")
         self._thread = convert(opened["thread"]["id"], str)
-        self._prices = self._observer.prices(f"openai:{opened['model']}") if request.callback else ()
+        self._model = convert(opened["model"], str)
+        if request.callback:  # The first look-up is slow, and would delay the stop at a budget.
+            self._observer.prices(f"openai:{self._model}")
         return Binding(context.profile.id, self._thread)
 
     async def run_turn(self, prompt: str) -> str:
@@ -102,7 +104,7 @@ class CodexSession:
         self._observer.observe(PromptAccepted())
         turn = await self._turn_end
         if turn["status"] != "completed":
-            raise self._failure(turn.get("error") or {"message": f"The turn is {turn['status']}."})
+            raise self._failures.of_turn(turn.get("error") or {"message": f"The turn is {turn['status']}."})
         return self._answer
 
     async def steer(self, text: str) -> None:
@@ -119,7 +121,7 @@ class CodexSession:
         try:
             return await self._peer.request(method, params)
         except RpcError as error:
-            raise self._context.turn_error(error.message) from None
+            raise self._failures.of_request(error.message) from None
 
     async def _read_messages(self) -> None:
         while True:
@@ -133,8 +135,11 @@ class CodexSession:
                     await asyncio.sleep(0)  # Let the caller handle the response before the next message.
 
     def _on_notification(self, method: str, params: Message) -> None:
+        if method == "account/rateLimits/updated":
+            self._failures.note_limits(params["rateLimits"])
         if params.get("threadId") != self._thread:
             return
+        self._notifications += 1
         match method:
             case "item/agentMessage/delta":
                 self._observer.observe(TextDelta(params["delta"]))
@@ -151,11 +156,23 @@ class CodexSession:
             case "rawResponse/completed" if params.get("usage"):
                 self._charge(params["usage"])
             case "error" if params["willRetry"]:
-                if (failure := self._failure(params["error"])).code == "logged_out":
-                    raise failure
-                self._observer.observe(Retrying(params["error"]["message"]))
+                self._on_retry(self._failures.of_turn(params["error"]))
+            case "model/rerouted":
+                self._model = convert(params["toModel"], str)
             case "turn/completed" if not self._turn_end.done():
                 self._turn_end.set_result(params["turn"])
+
+    def _on_retry(self, failure: ProviderFailure) -> None:
+        """Report a retry. Codex waits as long as the server asks, and seldom says how long that is."""
+
+        async def fail_unless_it_goes_on(notifications: int) -> None:
+            await asyncio.sleep(LONGEST_RETRY_SECONDS)
+            if self._notifications == notifications:
+                raise failure
+
+        self._context.report_retry(failure, max(0.0, (failure.resets_at or 0) - time.time()))
+        if failure.code == "quota":
+            self._observer.spawn(fail_unless_it_goes_on(self._notifications))
 
     def _on_start(self, item: Message) -> None:
         self._items.add(item["id"])
@@ -188,7 +205,8 @@ class CodexSession:
         """Charge one request. A new thread reports as each reply ends, and a resumed one after its calls."""
         cached = usage["cachedInputTokens"], usage.get("cacheWriteInputTokens")
         tokens = Tokens(*map(count_of, (usage["inputTokens"], usage["outputTokens"], *cached)))
-        self._observer.observe(Spent(tokens, cost_of(tokens, self._prices), asks_again=self._has_called_tool))
+        cost = cost_of(tokens, self._observer.prices(f"openai:{self._model}"))
+        self._observer.observe(Spent(tokens, cost, asks_again=self._has_called_tool, model=self._model))
         self._has_called_tool = False
 
     async def _on_hook(self, call: Message) -> Message:
@@ -227,15 +245,6 @@ class CodexSession:
                     return {"action": "accept", "content": {}}
                 return {"action": "decline"}
         return RpcError(METHOD_NOT_FOUND, "Retinue does not answer this.")
-
-    def _failure(self, error: Message) -> ProviderFailure:
-        info = error.get("codexErrorInfo")
-        if isinstance(info, dict):
-            statuses = (each.get("httpStatusCode") for each in info.values() if isinstance(each, dict))
-            status = next(statuses, None) or 503
-        else:
-            status = _STATUSES.get(str(info))
-        return self._context.turn_error(error["message"], status)
 
 
 def _denial(why: str) -> Message:

@@ -92,10 +92,8 @@ class ProgramDriver:
             if failure.code == "logged_out":
                 return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=unmet)
             return replace(evidence, transport_ready=unmet)
-        version = launch.session.version
-        return replace(
-            evidence, identity_verified=met, transport_ready=met, permission_ready=met, version=version
-        )
+        evidence = replace(evidence, version=launch.session.version, payer=launch.payer)
+        return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=met)
 
     def preview(self, spec: RunSpec, prompt: str) -> bytes:
         """Return what the program is given. It writes the request to the model itself."""

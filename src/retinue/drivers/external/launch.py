@@ -48,6 +48,7 @@ class Launch:
         self._profile = profile = config.profile
         self._command = [program, *profile.command[1:]]
         self._setup = setup
+        self.payer = setup.payer
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._prices: dict[str, Sequence[Price]] = {}

@@ -1,6 +1,7 @@
 """What a driver adds to the shared parts: its program's arguments, and its protocol."""
 
 import re
+import time
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
@@ -10,14 +11,30 @@ from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import Handler
 from retinue.core.ports.models import Price
 from retinue.core.ports.providers import Profile
-from retinue.core.ports.turns import ContinueRequest, DispatchRequest, Observation, ProviderFailure, ToolUse
+from retinue.core.ports.turns import (
+    ContinueRequest,
+    DispatchRequest,
+    Observation,
+    ProviderFailure,
+    Retrying,
+    ToolUse,
+)
 from retinue.core.runs.run import Reason
+from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
 
 ENDLESS_SECONDS = 2_000_000
 """The value for a program's own timeouts, which the budget replaces. It is near JavaScript's maximum."""
 MALFORMED_ERRORS = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
 """The errors that reading a message of the wrong shape raises."""
+
+_NO_CREDIT = re.compile(
+    r"insufficient[_ ](quota|credit|balance)|credit balance|spend(ing)? (cap|limit)", re.I
+)
+_WRONG_KEY = re.compile(r"(invalid|incorrect) api key|api key (not valid|expired)", re.I)
+_WAIT = re.compile(
+    r"(?:retry|try again|reset) (?:in|after) (?:(\d{1,6})h)?(?:(\d{1,6})m(?!s))?(?:(\d{1,9})[.\d]*s)?"
+)
 
 _Report = TypeVar("_Report", bound=Struct)
 
@@ -87,12 +104,33 @@ class SessionContext(Struct, frozen=True):
         message = f"{self.profile.title} cannot be held to the policy: {why}."
         return ProviderFailure("permanent", "policy_unenforceable", message, "Check its managed settings.")
 
-    def turn_error(self, detail: str, status: int | None = None) -> ProviderFailure:
-        """Return the failure for a turn's error. The model server's HTTP status tells if it is transient."""
-        if status in (401, 403):
-            return self.logged_out_error(detail)
+    def report_retry(self, failure: ProviderFailure, delay: float = 0.0) -> None:
+        """Report that the program will retry after a failure. Raise it if that is too far off, or in vain."""
+        if failure.code in ("logged_out", "no_credit"):
+            raise failure
+        if failure.code == "quota" and delay and not failure.resets_at:
+            failure.resets_at = time.time() + delay
+        if delay > limits.LONGEST_RETRY_SECONDS:
+            raise failure
+        self.observer.observe(Retrying(failure.message, round(delay, 2)))
+
+    def turn_error(
+        self, detail: str, status: int | None = None, resets_at: float | None = None
+    ) -> ProviderFailure:
+        """Return the failure for a turn's error. `status` is the model server's, if the program names it."""
         message = f"{self.profile.title} reports: {detail.rstrip().removesuffix('.')}."
-        if status is not None and (status in (408, 429) or status >= 500):
+        if status == 402 or (status and not resets_at and _NO_CREDIT.search(detail)):
+            return ProviderFailure("retryable", "no_credit", message, "Add credit to its account.")
+        if status in (401, 403) or (status == 400 and _WRONG_KEY.search(detail)):
+            return self.logged_out_error(detail)
+        if status == 429:
+            if not resets_at and (wait := _WAIT.search(detail)) and any(wait.groups()):
+                hours, minutes, seconds = (int(part or 0) for part in wait.groups())
+                resets_at = time.time() + hours * 3600 + minutes * 60 + seconds + 1
+            return ProviderFailure(
+                "retryable", "quota", message, "Its quota will reset.", resets_at=resets_at
+            )
+        if status is not None and (status == 408 or status >= 500):
             return ProviderFailure("retryable", "unavailable", message, "Its model may be back later.")
         return ProviderFailure("permanent", "rejected", message, "Run it by itself, to see more.")
 

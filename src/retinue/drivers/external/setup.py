@@ -11,6 +11,7 @@ from typing import ClassVar
 import msgspec
 from msgspec.structs import replace
 
+from retinue.core.errors import UsageError
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.registration import home_of
 from retinue.core.ports.sandbox import SandboxRequest
@@ -22,6 +23,15 @@ from retinue.drivers.external.settings import SECRET_NAME, Settings, hosts_in, s
 from retinue.models.kinds import KINDS
 from retinue.models.registry import key_variables
 from retinue.system.environment import PROXY_VARIABLES
+
+
+class Credentials(msgspec.Struct, frozen=True):
+    """What a program could pay with. Each is a text that tells it from others, or empty if it is missing."""
+
+    key: str = ""
+    login: str = ""
+    chosen: Payer | None = None
+    """What the program's own settings choose, if they do."""
 
 
 class ProgramSetup:
@@ -56,7 +66,7 @@ class ProgramSetup:
         self.variables = {name: value for name, value in environ.items() if self.is_own_variable(name)}
         self.payer: Payer = "key"
         self.identity = ""
-        """What tells the user's logins apart, and outlasts a refresh. Only its digest is stored."""
+        """What tells the user's logins or keys apart, and outlasts a refresh. Only its digest is stored."""
         self.hosts: list[str] = []
         """The hosts that the program reaches itself, for its model or its login."""
         self.readable: list[Path] = []
@@ -71,7 +81,8 @@ class ProgramSetup:
 
     def prepare(self) -> None:
         """Build the private folder and the variables."""
-        if not (self.request.is_confined or self.folder.exists() or self.needs_folder()):
+        is_overruled = self._choose_payer()
+        if not (self.request.is_confined or is_overruled or self.folder.exists() or self.needs_folder()):
             self._use_own_settings()
         else:
             is_new = not self.folder.exists()
@@ -83,6 +94,9 @@ class ProgramSetup:
         if not self.request.is_confined:
             self.variables |= self.passed(PROXY_VARIABLES)
         self.variables |= self.passed(self.profile.settings.env)
+        if self.payer == "login":
+            for name in self.displacing_variables():
+                self.variables.pop(name, None)
         self.secrets |= secrets_in(self.variables)
         self.secrets |= {key: self.secrets.get(key, "API key") for key in self.gateway.placeholders}
         for placeholder in self.gateway.placeholders.values():
@@ -120,6 +134,13 @@ class ProgramSetup:
         for kind in {kind.url_variable: kind for kind in KINDS.values() if kind.key_variables}.values():
             if kind.url_variable and self.passed(set(kind.key_variables) - set(self.profile.settings.env)):
                 self.route_variables(self.environ, kind.url_variable, kind.url, kind.key_variables)
+
+    def credentials(self) -> Credentials:
+        return Credentials()
+
+    def displacing_variables(self) -> Iterable[str]:
+        """Return the variables that would keep the program from using its login."""
+        return ()
 
     def filters_model_requests(self) -> bool:
         """Return whether all that the program sends its model passes the gateway, which hides secrets."""
@@ -181,6 +202,21 @@ class ProgramSetup:
             target = self.folder / into / path.relative_to(real)
             target.parent.mkdir(parents=True, exist_ok=True)
             (shutil.copytree if path.is_dir() else shutil.copy2)(path, target)
+
+    def _choose_payer(self) -> bool:
+        """Set the payer, and return whether `auth` has changed it.
+
+        A key that is merely in the environment never displaces a login, since it may be there for others.
+        """
+        found, wanted = self.credentials(), self.profile.settings.auth
+        usual = found.chosen or ("login" if found.login else "key")
+        self.payer = wanted or usual
+        self.identity = found.login if self.payer == "login" else found.key
+        if wanted and not self.identity:
+            setting = f'[providers.{self.profile.id}] has auth = "{wanted}"'
+            message = f"In config.toml, {setting}, and Retinue finds no {wanted} for {self.profile.title}."
+            raise UsageError("bad_settings", message, "Provide one, or remove that line.")
+        return self.payer != usual
 
     def _adopt(self, session: str) -> None:
         try:

@@ -162,7 +162,7 @@ class Turn:
     def _stop_for(self, failure: ProviderFailure) -> Stop:
         recorder = self._recorder
         if recorder.intended and not recorder.received:
-            if recorder.sent and failure.kind == "retryable":
+            if recorder.sent and failure.kind == "retryable" and not failure.is_refusal:
                 message = f"{failure.message} It may or may not have taken the prompt."
                 failure = ProviderFailure("uncertain", failure.code, message, failure.hint)
             elif failure.kind != "uncertain":

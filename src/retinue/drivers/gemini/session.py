@@ -10,9 +10,10 @@ from retinue.core.ports.models import cost_of
 from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.ports.turns import Spent, ToolUse
 from retinue.core.runs.usage import Tokens
-from retinue.drivers.acp.session import AcpSession, tokens_of
+from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.acp.uses import text_of
 from retinue.drivers.external.session import SessionContext
+from retinue.drivers.external.settings import table_of
 from retinue.drivers.gemini.setup import DENIALS
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import Message
@@ -86,11 +87,24 @@ class GeminiSession(AcpSession):
             self.observer.observe(Spent(Tokens(used, 0), 0.0))
 
     def final_usage(self, response: Message) -> Spent:
-        costs = []
-        for each in response.get("_meta", {}).get("quota", {}).get("model_usage", ()):
-            tokens = Tokens(*(count_of(each["token_count"][f"{way}_tokens"]) for way in ("input", "output")))
-            costs.append(cost_of(tokens, self.observer.prices(f"gemini:{each['model']}")))
-        known = [cost for cost in costs if cost is not None]
-        total = tokens_of(response) or Tokens(self._reported, 0)
-        remainder = replace(total, input=total.input - self._reported)
-        return Spent(remainder, sum(known) if known and known == costs else None, turns=0)
+        """Return the rest of the turn's usage, with its cost and its model, which only its end names."""
+        usage, models = table_of(response, "usage"), table_of(response, "_meta", "quota").get("model_usage")
+        if not models:
+            return Spent(Tokens(0, 0), None, turns=0)
+        # Only the turn's totals have the cache and the thinking, so the models share them by their input.
+        thought, cached = count_of(usage.get("thoughtTokens")), count_of(usage.get("cachedReadTokens"))
+        counts = {
+            each["model"]: Tokens(
+                *(count_of(each["token_count"][f"{way}_tokens"]) for way in ("input", "output"))
+            )
+            for each in models
+        }
+        total, costs = sum(counts.values(), Tokens(0, 0)), []
+        for model, own in counts.items():
+            share = own.input / (total.input or 1)
+            tokens = own + Tokens(0, round(thought * share), round(cached * share))
+            costs.append(cost_of(tokens, self.observer.prices(f"gemini:{model}")))
+        cost = None if None in costs else sum(filter(None, costs))
+        return Spent(
+            total + Tokens(-self._reported, thought, cached), cost, turns=0, model=models[-1]["model"]
+        )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from retinue.drivers.external.settings import Settings, load_settings, table_of, texts_of
-from retinue.drivers.external.setup import ProgramSetup
+from retinue.drivers.external.setup import Credentials, ProgramSetup
 from retinue.drivers.gemini.registration import user_folder
 from retinue.models.kinds import KINDS
 from retinue.sandbox.files.redaction import read_settings
@@ -22,6 +22,7 @@ _ROUTES = {
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
     "GOOGLE_VERTEX_BASE_URL": "https://aiplatform.googleapis.com",
 }
+_LOGIN = "oauth-personal"
 _LOGIN_HOSTS = ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com", "www.googleapis.com")
 _HOSTS = {
     "gemini-api-key": ("generativelanguage.googleapis.com",),
@@ -36,6 +37,15 @@ class GeminiSetup(ProgramSetup):
     conversation_files = (f"{_HOME}/tmp", f"{_HOME}/history", f"{_HOME}/projects.json")
     background_hosts = ("play.googleapis.com",)
 
+    def credentials(self) -> Credentials:
+        real = user_folder(self.environ)
+        environ, login = self._environ(real), ""
+        method = self._own_method(load_settings(real / "settings.json"), environ)
+        if method == _LOGIN or any((real / name).exists() for name in ("oauth_creds.json", _COPIED[1])):
+            login = str(load_settings(real / _COPIED[0]).get("active") or real)
+        key = next(filter(None, map(environ.get, _KEYS)), "" if method in (_LOGIN, None) else str(method))
+        return Credentials(key, login, "login" if method == _LOGIN else "key")
+
     def needs_folder(self) -> bool:
         return bool(self.request.restrictions)
 
@@ -44,17 +54,16 @@ class GeminiSetup(ProgramSetup):
         settings, environ = load_settings(real / "settings.json"), self._environ(real)
         self.variables |= {name: value for name, value in environ.items() if self.is_own_variable(name)}
         self.variables["GEMINI_CLI_HOME"] = str(self.folder)
-        has_key, is_vertex = any(map(environ.get, _KEYS)), environ.get("GOOGLE_GENAI_USE_VERTEXAI") == "true"
-        implied = "vertex-ai" if is_vertex else "gemini-api-key" if has_key else None
+        method = _LOGIN if self.payer == "login" else self._own_method(settings, environ)
+        if self.payer == "key" and method == _LOGIN:
+            method = self._own_method({}, environ)
         security = table_of(settings, "security")
-        auth = {"selectedType": implied} if implied else {}
-        auth |= table_of(security, "auth")
-        method = str(auth.get("selectedType"))
-        if has_key and method in (*_HOSTS, "gateway"):
+        auth = table_of(security, "auth") | ({"selectedType": method} if method else {})
+        if any(map(environ.get, _KEYS)) and method in (*_HOSTS, "gateway"):
             variable = "GOOGLE_VERTEX_BASE_URL" if method == "vertex-ai" else "GOOGLE_GEMINI_BASE_URL"
             self.route_variables(environ, variable, _ROUTES[variable], _KEYS)
         else:
-            self.hosts += _HOSTS.get(method, _LOGIN_HOSTS)
+            self.hosts += _HOSTS.get(str(method), _LOGIN_HOSTS)
             login = real / "oauth_creds.json"
             self.write_login(login, f"{_HOME}/{login.name}", load_settings(login))
             self.copy(real, _COPIED[:2], _HOME)
@@ -80,6 +89,14 @@ class GeminiSetup(ProgramSetup):
             f"{_HOME}/projects.json",
             {"projects": {at: name for at, name in known.items() if name in projects}},
         )
+
+    def _own_method(self, settings: Settings, environ: Mapping[str, str]) -> str | None:
+        """Return the way of signing in that the settings select, or else that the environment implies."""
+        if selected := table_of(settings, "security", "auth").get("selectedType"):
+            return str(selected)
+        if environ.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
+            return "vertex-ai"
+        return "gemini-api-key" if any(map(environ.get, _KEYS)) else None
 
     def _environ(self, real: Path) -> dict[str, str]:
         """Return the environment with what Gemini CLI would load from the masked `.env` files."""

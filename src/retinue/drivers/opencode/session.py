@@ -1,16 +1,24 @@
 """The ACP session, adapted to opencode."""
 
 import json
+import re
+import time
 from collections.abc import Sequence
+from pathlib import Path
 
+import acp
 from msgspec.structs import replace
 
+from retinue.core.ports.models import cost_of
 from retinue.core.ports.registration import SERVER_NAME
-from retinue.core.ports.turns import Spent, ToolUse
+from retinue.core.ports.turns import ProviderFailure, Spent, ToolUse
+from retinue.core.runs.usage import Tokens
 from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.acp.uses import raw_input
-from retinue.drivers.external.session import ENDLESS_SECONDS, SessionContext
+from retinue.drivers.external.session import ENDLESS_SECONDS, Observer, SessionContext
 from retinue.drivers.opencode.settings import with_settings
+from retinue.models.amounts import count_of, dollars_of
+from retinue.models.kinds import KINDS
 from retinue.system.jsonrpc import Message
 
 _AGENT = "retinue-gate"
@@ -24,19 +32,28 @@ _PERMISSIONS = {
     "doom_loop": "allow",
 }
 _INTERNAL_TOOLS = ("todowrite", "todoread", "skill")
+# A retry is announced with the server's words, and without its status.
+_STATUSES = {
+    r"check your plan and billing details\.(?! For more information on this error, head to)": 402,
+    r"limit|quota|too many requests|exhausted|usage exceeded": 429,
+}
 
 
 class OpencodeSession(AcpSession):
     def __init__(self, context: SessionContext) -> None:
         super().__init__(context)
         self._offered = context.request.offered
+        self._has_reported = False
+        self._error: Message | None = None
         settings = {
+            "plugin": [Path(__file__).with_name("reports.js").as_uri()],
             "default_agent": _AGENT,
             "agent": {_AGENT: {"mode": "primary", "permission": _permissions(context.request.restrictions)}},
             "experimental": {"continue_loop_on_deny": True, "mcp_timeout": ENDLESS_SECONDS * 1000},
         }
         self.arguments = ["acp"]
-        self.variables = with_settings(context.environ, settings)
+        # Before it loads any plugin it fetches a package, and would retry that for minutes if it is offline.
+        self.variables = with_settings(context.environ, settings) | {"npm_config_fetch_retries": "0"}
         if not context.request.trusted:
             self.variables |= {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 
@@ -57,10 +74,46 @@ class OpencodeSession(AcpSession):
         # Given a folder, opencode's `read` only lists it.
         return replace(general, reads=general.searches, searches=()) if tool == "read" else general
 
-    def final_usage(self, response: Message) -> Spent:
-        """Leave out the tokens if a tool was called, since opencode counts only the last request."""
+    def on_extension(self, method: str, params: Message) -> None:
+        match method:
+            case "retinue/usage" if self.is_prompted:
+                self._has_reported = True
+                self.observer.observe(_spent(params, self.observer))
+            case "retinue/retry":
+                message = params["message"]
+                status = next(
+                    (code for words, code in _STATUSES.items() if re.search(words, message, re.I)), 503
+                )
+                delay = max(0.0, params["next"] / 1000 - time.time())
+                self.context.report_retry(self.context.turn_error(message, status), delay)
+            case "retinue/error":
+                self._error = params
+
+    def failure_of(self, error: acp.RequestError) -> ProviderFailure:
+        if not (cause := self._error):
+            return super().failure_of(error)
+        return self.context.turn_error(cause["message"], cause.get("statusCode") or 503)
+
+    def final_usage(self, response: Message) -> Spent | None:
+        """Without the plugin, opencode counts only the last request, which is too little after a call."""
+        if self._has_reported:
+            return None
         report = super().final_usage(response)
-        return replace(report, tokens=None) if self.has_called_tool else report
+        return replace(report, tokens=None) if report and self.has_called_tool else report
+
+
+def _spent(step: Message, observer: Observer) -> Spent:
+    """Return one request's usage. opencode counts cached and reasoning tokens apart from the rest."""
+    counts = step["tokens"]
+    fresh, output, thought = (count_of(counts.get(name)) for name in ("input", "output", "reasoning"))
+    read, written = (count_of(counts["cache"].get(name)) for name in ("read", "write"))
+    tokens = Tokens(fresh + read + written, output + thought, read, written)
+    # Its cost is zero for a model whose price it lacks, and on a subscription.
+    cost = dollars_of(step.get("cost")) or None
+    if cost is None and tokens.total and step.get("provider") in KINDS:
+        cost = cost_of(tokens, observer.prices(f"{step['provider']}:{step['model']}"))
+    asks_again, model = step.get("reason") == "tool-calls", None if step.get("summary") else step.get("model")
+    return Spent(tokens if tokens.total else None, cost, asks_again=asks_again, model=model)
 
 
 def _permissions(restrictions: Sequence[str]) -> dict[str, object]:

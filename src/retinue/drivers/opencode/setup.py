@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from retinue.drivers.external.settings import (
     table_of,
     texts_of,
 )
-from retinue.drivers.external.setup import ProgramSetup
+from retinue.drivers.external.setup import Credentials, ProgramSetup
 from retinue.drivers.opencode.registration import user_folder
 from retinue.drivers.opencode.settings import SETTINGS_VARIABLE
 from retinue.models.kinds import KINDS
@@ -49,7 +49,8 @@ _LOGIN_HOSTS = {
     "anthropic": ("api.anthropic.com", "console.anthropic.com"),
     "github-copilot": ("*.githubcopilot.com",),
 }
-_OWN_HOST = "opencode.ai"
+_OWN, _OWN_HOST = "opencode", "opencode.ai"
+_PLAIN_SDK = "@ai-sdk/openai-compatible"
 _REFERENCE = re.compile(r"\{(env|file):([^}]+)\}")
 
 
@@ -58,18 +59,36 @@ class OpencodeSetup(ProgramSetup):
     conversation_files = (f"{_DATA}/opencode*.db*", f"{_DATA}/tool-output")
     background_hosts = ("*.opencode.ai", "models.dev", "*.npmjs.org")
 
+    def credentials(self) -> Credentials:
+        """Return those of the model's provider. If no model is named, any provider may be the one."""
+        settings, logins = user_settings(self.environ), load_settings(self._data / "auth.json")
+        model = str(self.request.model or settings.get("model") or "")
+        names = [model.partition("/")[0]] if model else sorted(self._providers(settings, logins)) or [_OWN]
+        found = [
+            self._credentials_for(name, table_of(settings, "provider", name), table_of(logins, name))
+            for name in names
+        ]
+        payers = {each.chosen for each in found}
+        return Credentials(
+            " ".join(each.key for each in found).strip(),
+            " ".join(each.login for each in found) if all(each.login for each in found) else "",
+            payers.pop() if len(payers) == 1 else "key",
+        )
+
     def build(self) -> None:
         real = user_folder(self.environ)
         settings, logins = user_settings(self.environ), load_settings(self._data / "auth.json")
         providers = settings["provider"] = table_of(settings, "provider")
         enabled = texts_of(settings.get("enabled_providers"))
-        for name in enabled or {*providers, *logins, *self._providers_with_variables()}:
+        if self.profile.settings.auth == "key":
+            logins = {name: each for name, each in logins.items() if table_of(each).get("type") != "oauth"}
+        for name in self._providers(settings, logins):
             self._route(name, providers, table_of(logins, name))
         for login in map(table_of, logins.values()):
             login |= (
                 {"key": self.gateway.placeholder(str(login["key"]))} if login.get("type") == "api" else {}
             )
-        if not enabled or "opencode" in enabled:  # Its own models include free ones.
+        if not enabled or _OWN in enabled:  # Its own models include free ones.
             self.hosts.append(_OWN_HOST)
         for name in (SETTINGS_VARIABLE, "OPENCODE_CONFIG", "OPENCODE_DB", "OPENCODE_AUTH_CONTENT"):
             self.variables.pop(name, None)
@@ -123,8 +142,26 @@ class OpencodeSetup(ProgramSetup):
                 "XDG_DATA_HOME": str(self.folder / "data"),
             }
 
-    def _providers_with_variables(self) -> Iterator[str]:
-        return (name for name in {*_KNOWN, *self._catalogue} if self.passed(self._described(name)[1]))
+    def _providers(self, settings: Settings, logins: Settings) -> set[str]:
+        """Return the providers that opencode may use, apart from its own free models."""
+        with_variables = (
+            name for name in {*_KNOWN, *self._catalogue} if self.passed(self._described(name)[1])
+        )
+        enabled = texts_of(settings.get("enabled_providers"))
+        return set(enabled or [*table_of(settings, "provider"), *logins, *with_variables])
+
+    def _credentials_for(self, name: str, provider: Settings, login: Settings) -> Credentials:
+        options, variables = table_of(provider, "options"), self._described(name)[1]
+        fields = {**options, **table_of(options, "headers")}
+        keys = [value for field, value in fields.items() if SECRET_NAME.search(field)]
+        variables = ["OPENCODE_API_KEY"] if name == _OWN else variables
+        keys += [login.get("key"), *self.passed([*variables, *texts_of(provider.get("env"))]).values()]
+        key = next(filter(None, texts_of(keys)), "")
+        if login.get("type") == "oauth":
+            return Credentials(key, f"{name} {login.get('accountId') or self._data}", "login")
+        # A cloud signs its requests by other means than a key.
+        is_free = not key and (provider.get("npm") == _PLAIN_SDK or name in (_OWN, "lmstudio"))
+        return Credentials(key, chosen="free" if is_free else "key")
 
     def _described(self, name: str) -> tuple[str, Sequence[str]]:
         """Return a provider's usual address, and the variables that may hold its key."""

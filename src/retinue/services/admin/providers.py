@@ -9,6 +9,7 @@ from retinue.core.errors import NotFoundError, UsageError, suggest
 from retinue.core.ports.providers import Capabilities, Profile
 from retinue.core.ports.readiness import Blocker, Evidence, Observed, readiness_blockers
 from retinue.core.runs.spec import AgentDefinition, FrontMatter
+from retinue.core.runs.usage import Payer
 from retinue.drivers.registry import DIRECT
 from retinue.services.admission.drivers import build_driver, default_model
 from retinue.services.context.app import AppContext
@@ -20,6 +21,8 @@ class Readiness(Struct, frozen=True):
     title: str
     ready: bool
     version: str | None
+    payer: Payer | None
+    """What a ready program's requests are charged to."""
     blockers: tuple[Blocker, ...]
     capabilities: Capabilities
 
@@ -48,6 +51,7 @@ async def _examine(app: AppContext, profile: Profile) -> Readiness:
             permission_ready=lacking,
         )
     blockers = readiness_blockers(profile.id, evidence)
+    payer = None if blockers else evidence.payer
     return Readiness(
-        profile.id, profile.title, not blockers, evidence.version, blockers, profile.capabilities
+        profile.id, profile.title, not blockers, evidence.version, payer, blockers, profile.capabilities
     )

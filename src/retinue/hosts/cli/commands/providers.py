@@ -16,7 +16,7 @@ from retinue.system.terminal import visible
 @click.argument("names", nargs=-1)
 @json_option
 def providers(names: tuple[str, ...], as_json: bool) -> None:
-    """Show which providers are ready, and what the others need.
+    """Show which providers are ready and what pays for them, and what the others need.
 
     Each installed program is started, and sent no prompt.
     """
@@ -26,10 +26,16 @@ def providers(names: tuple[str, ...], as_json: bool) -> None:
         emit_json(msgspec.to_builtins(found, order="deterministic"))
         return
     rows = [
-        [each.id, "ready" if each.ready else "not ready", each.version or "", _abilities(each)]
+        [
+            each.id,
+            "ready" if each.ready else "not ready",
+            each.version or "",
+            each.payer or "",
+            _abilities(each),
+        ]
         for each in found
     ]
-    emit_table(["PROVIDER", "STATE", "VERSION", "CAN"], rows)
+    emit_table(["PROVIDER", "STATE", "VERSION", "PAYS", "CAN"], rows)
     for each in found:
         for blocker in [blocker for blocker in each.blockers if blocker.known] or each.blockers:
             emit(visible(f"\n{each.id}: {blocker.detail}\n  {blocker.hint}"))
