@@ -40,6 +40,7 @@ installs: .venv/has-dev
 crash-campaign: .venv/has-dev
 	$(BIN)/pytest tests/services/test_crash_campaign.py --kills 500 --capture no
 	$(BIN)/pytest tests/services/tasks/test_kill_campaign.py --task-kills 200 --capture no
+	$(BIN)/pytest tests/services/night/test_campaign.py --cap-runs 42 --capture no
 
 cluster-storm: .venv/has-dev $(PROGRAMS)
 	$(BIN)/pytest tests/cluster/test_storm.py --storm 300 --capture no

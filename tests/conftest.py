@@ -31,6 +31,7 @@ def pytest_addoption(parser):
     parser.addoption("--postgresql", action="store_true", help="keep every project's ledger there")
     parser.addoption("--kills", type=int, default=20, help="how many kills the crash campaign makes")
     parser.addoption("--task-kills", type=int, default=10, help="how many kills the tasks' campaign makes")
+    parser.addoption("--cap-runs", type=int, default=7, help="how many runs the campaign on caps has")
     parser.addoption("--storm", type=int, default=24, help="how many runs the cluster's storm has")
     parser.addoption("--crash-seed", type=int, default=1, help="the crash campaign's seed")
 

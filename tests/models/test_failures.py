@@ -1,6 +1,7 @@
 import json
 import math
 import time
+from datetime import UTC, datetime
 from email.utils import formatdate
 
 import pytest
@@ -19,14 +20,17 @@ from tests.support.model_server import error, events, hang, raw
 @pytest.mark.parametrize(
     ("step", "kind", "words"),
     [
-        *((error(status), "transient", f"HTTP {status}") for status in (408, 409, 429, 500, 503, 529)),
-        (error(429, "Tokens per minute: reduce the length of your prompts"), "transient", "Try again"),
+        *((error(status), "transient", f"HTTP {status}") for status in (408, 409, 500, 503, 529)),
+        (error(429), "quota", "HTTP 429"),
+        (events({"error": {"code": "rate_limit_exceeded"}}), "quota", "rate limit"),
+        (error(429, "Request too large for m on tokens per min (TPM): Limit 30000"), "context", "too long"),
+        (error(429, "Tokens per minute: reduce the length of your prompts"), "quota", "Try again"),
         (
             error(429, "You exceeded your current quota", code="insufficient_quota"),
-            "rejected",
-            "quota is used",
+            "credit",
+            "no credit",
         ),
-        (error(400, "Your credit balance is too low"), "rejected", "quota is used"),
+        (error(400, "Your credit balance is too low"), "credit", "no credit"),
         (error(400, "prompt is too long: 210000 tokens > 200000 maximum"), "context", "210000"),
         (error(400, "Too much", code="context_length_exceeded"), "context", "too long"),
         (error(500, "the request exceeds the available context size"), "context", "too long"),
@@ -59,7 +63,11 @@ def test_a_refusal_says_whether_to_try_again_and_why(server, wire, step, kind, w
         ({"Retry-After": "7"}, 7),
         ({"retry-after": "2", "retry-after-ms": "1500"}, 1.5),
         ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
-        ({"retry-after": "2", "x-should-retry": "false"}, math.inf),
+        ({"x-should-retry": "false"}, math.inf),
+        ({"retry-after": "18000", "x-should-retry": "false"}, 18000),
+        ({"x-ratelimit-remaining-tokens": "0", "x-ratelimit-reset-tokens": "6m0.5s"}, 360.5),
+        ({"x-ratelimit-remaining-tokens": "9", "x-ratelimit-reset-tokens": "6m0s"}, None),
+        ({"anthropic-ratelimit-unified-status": "allowed", "anthropic-ratelimit-unified-reset": "9e9"}, None),
         ({"retry-after": "inf"}, RETRY_AFTER_SECONDS),
         *(({"retry-after": odd}, None) for odd in ("soon", "-1", "nan")),
     ],
@@ -71,6 +79,35 @@ def test_retry_after_is_read_in_each_form(server, headers, seconds):
 def test_retry_after_may_be_a_date(server):
     headers = {"retry-after": formatdate(time.time() + 3600, usegmt=True)}
     assert failure(server, "openai", error(503, headers=headers)).retry_after == pytest.approx(3600, abs=120)
+
+
+@pytest.mark.parametrize(
+    "named",
+    [
+        lambda at: ({"anthropic-ratelimit-unified-reset": at}, {}),
+        lambda at: ({"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": at * 1000}, {}),
+        lambda at: (
+            {
+                "anthropic-ratelimit-tokens-remaining": 0,
+                "anthropic-ratelimit-tokens-reset": datetime.fromtimestamp(at, UTC).isoformat(),
+            },
+            {},
+        ),
+        lambda at: ({}, {"type": "usage_limit_reached", "resets_at": at}),
+        lambda _: ({}, {"details": [{"violations": []}, {"retryDelay": "3600s"}]}),
+        lambda _: ({}, {"message": "Rate limit reached. Please try again in 59m59.9s."}),
+    ],
+)
+def test_each_vendors_way_to_name_a_reset_is_read(server, named):
+    headers, fields = named(int(time.time()) + 3600)
+    step = raw(json.dumps({"error": {"message": "Slow down"} | fields}), status=429, headers=headers)
+    failed = failure(server, "openai", step)
+    assert (failed.kind, failed.retry_after) == ("quota", pytest.approx(3600, abs=120))
+
+
+@pytest.mark.parametrize("text", ["Corrupted thought signature.", "Invalid `signature` in `thinking` block"])
+def test_a_signature_that_no_longer_holds_is_recognised(text):
+    assert Refusal({"error": {"message": text}}, 400).concerns_echo
 
 
 def test_a_key_that_the_server_repeats_is_not_shown(server):

@@ -17,6 +17,7 @@ from retinue.ledger import schedules as stored
 from retinue.services.context.app import AppContext
 from retinue.services.workers import schedules
 from tests.support.agents import approve, install, script, shell, survivors
+from tests.support.clock import Clock
 from tests.support.model_server import call, error, hang, say
 from tests.support.waiting import wait_until
 
@@ -25,8 +26,8 @@ def queue(project, *arguments):
     return project.json("ask", *arguments, "--queue")["id"]
 
 
-def work(project, *flags):
-    return project.run("worker", "--until-empty", *flags)
+def work(project, *flags, code=0):
+    return project.run("worker", "--until-empty", *flags, code=code)
 
 
 def standing(project, run):
@@ -76,7 +77,7 @@ def test_a_worker_never_approves_and_a_decision_puts_the_run_back_in_the_queue(p
         say("No."),
     ]
     run = queue(project, "coder", "Go.")
-    work(project)
+    work(project, code=4)
     assert (standing(project, run), project.read("made")) == (("waiting", "approval"), None)
 
     assert approve(project, project.json("show", run)) == 0
@@ -99,7 +100,7 @@ def test_what_was_accepted_is_checked_at_the_start(project, file, text, said):
     project.write(project.state / "agents/mine.md", "As accepted.")
     run = queue(project, "mine", "Go.", "--allow", "write")
     project.write(project.state / file, text)
-    work(project)
+    work(project, code=4)
     assert said in project.json("show", run)["detail"]
     assert (standing(project, run), project.server.requests) == (("waiting", "interrupted"), [])
 
@@ -109,7 +110,7 @@ def test_a_policy_that_is_widened_later_gives_a_queued_run_nothing(project):
     run = queue(project, "coder", "Go.")
     project.configure('[policy]\nwrite = "allow"')
     project.run("trust")
-    work(project)
+    work(project, code=4)
     assert standing(project, run) == ("waiting", "approval")
 
 
@@ -125,7 +126,7 @@ def test_a_dead_workers_runs_are_recovered_and_nothing_is_repeated(project):
     assert standing(project, thinking) == ("queued", None)
     project.server.script = lambda _: say("Done.")
 
-    work(project)
+    work(project, code=4)
 
     assert (standing(project, thinking), standing(project, acting)) == (
         ("completed", "answered"),
@@ -154,14 +155,9 @@ def test_sigterm_drains_and_a_second_one_puts_the_runs_back(project):
 
 
 def test_an_outage_is_waited_out_in_the_queue_a_few_times(project):
-    project.server.script = lambda _: error(503, "away", {"retry-after": "100000"})
+    project.server.script = lambda _: error(503, "away", {"retry-after": "20"})
     run = queue(project, "scout", "Go.")
-    work(project)
-    assert "tried again in 30 seconds" in project.json("show", run)["detail"]
-    for _ in range(5):
-        assert standing(project, run) == ("queued", None)
-        sql(project, "UPDATE runs SET due = 0")
-        work(project)
+    assert Clock(project).work(code=4) == pytest.approx([30, 120, 480, 1920, 7680], abs=10)
     assert (standing(project, run), len(project.server.requests)) == (("waiting", "interrupted"), 6)
 
 
@@ -309,7 +305,7 @@ def test_a_run_that_cannot_be_read_is_parked_and_the_others_go_on(project, damag
     bad = queue(project, "coder", "Go.")
     queue(project, "scout", "Go.")
     sql(project, damage, bad)
-    assert "Traceback" not in work(project, "--concurrency", "1").stderr
+    assert "Traceback" not in work(project, "--concurrency", "1", code=4).stderr
     assert [run["state"] for run in project.json("runs")] == ["completed", "waiting"]
 
 
@@ -329,10 +325,8 @@ def test_starting_a_server_is_no_progress_so_an_outage_is_still_given_up_on(proj
     project.configure('[mcp.shop]\ncommand = ["false"]')
     project.write(project.state / "agents/mine.md", "---\nmcp: [shop]\n---\nShop.")
     run = queue(project, "mine", "Go.", "--allow", "exec", "--allow", "network")
-    for _ in range(2):
-        sql(project, "UPDATE runs SET due = 0")
-        work(project)
-    assert "tried again in 120 seconds" in project.json("show", run)["detail"]
+    assert Clock(project).work(code=4) == pytest.approx([30, 120, 480, 1920, 7680], abs=10)
+    assert standing(project, run) == ("waiting", "interrupted")
 
 
 def lead(project, *steps):
@@ -348,9 +342,9 @@ def test_a_tree_parks_with_its_child_and_comes_back_through_the_queue(project):
     run = lead(
         project, call("write", path="made", content="x"), call("ask_user", question="More?"), say("Ok.")
     )
-    work(project)
+    work(project, code=4)
     assert approve(project, project.json("show", run)) == 0
-    work(project)
+    work(project, code=4)
     assert standing(project, run) == ("waiting", "input")
     project.run("answer", run, "No.")
     work(project)
@@ -358,17 +352,15 @@ def test_a_tree_parks_with_its_child_and_comes_back_through_the_queue(project):
 
 
 def test_a_childs_progress_between_outages_counts_for_its_tree(project):
-    away = error(503, "away", {"retry-after": "100000"})
-    replies = iter([away, call("list"), away])
+    away = error(503, "away", {"retry-after": "20"})
+    replies = iter([away, call("list"), away, say("Done.")])
     run = lead(project)
     leading = project.server.script
     project.server.script = lambda request: (
         leading(request) if request.system.startswith("Lead.") else next(replies)
     )
-    for _ in range(2):
-        sql(project, "UPDATE runs SET due = 0")
-        work(project)
-    assert "tried again in 30 seconds" in project.json("show", run)["detail"]
+    assert Clock(project).work() == pytest.approx([30, 30], abs=10)
+    assert standing(project, run) == ("completed", "answered")
 
 
 def test_a_provider_does_not_load_hooks_that_came_after_its_run_was_queued(project):
@@ -378,7 +370,7 @@ def test_a_provider_does_not_load_hooks_that_came_after_its_run_was_queued(proje
     run = queue(project, "claude", "Go.")
     hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": "touch hooked"}]}]}
     project.write(".claude/settings.json", json.dumps({"hooks": hooks}))
-    work(project)
+    work(project, code=4)
     assert (standing(project, run), project.read("hooked")) == (("waiting", "interrupted"), None)
     assert "retinue trust" in project.run("resume", run, code=5).stderr
     project.run("trust")
@@ -388,7 +380,7 @@ def test_a_provider_does_not_load_hooks_that_came_after_its_run_was_queued(proje
 def test_a_rule_that_came_to_deny_in_a_folder_above_is_checked_too(project):
     run = queue(project, "scout", "Go.")
     project.configure(f'[workspaces."{project.root.parent}"]\ndeny = ["read **/secret"]')
-    work(project)
+    work(project, code=4)
     assert "come to deny: read **/secret" in project.json("show", run)["detail"]
 
 

@@ -19,7 +19,7 @@ from retinue.core.limits import GRANTED_PORTS
 from retinue.core.permissions.origins import origin_of
 from retinue.core.permissions.policy import PolicySettings, SandboxSettings
 from retinue.core.ports.models import ModelSettings
-from retinue.core.runs.budget import Budget
+from retinue.core.runs.budget import UserBudget
 from retinue.core.settings.access import VARIABLE_NAME, SandboxAccess
 from retinue.core.settings.apis import Credential
 from retinue.core.settings.cluster import ClusterSettings, covers, is_git_url
@@ -54,7 +54,7 @@ class UserConfig(SandboxTable, Struct, frozen=True, forbid_unknown_fields=True):
     ledger: str | None = None
     cluster: ClusterSettings | None = None
     policy: PolicySettings = PolicySettings()
-    budget: Budget = Budget()
+    budget: UserBudget = UserBudget()
     workspaces: dict[str, Grants] = {}
     models: dict[str, ModelSettings] = {}
     providers: dict[str, ProviderSettings] = {}

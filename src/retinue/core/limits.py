@@ -26,6 +26,16 @@ DEFAULT_TOKENS = 20_000_000
 """The tokens after which a run fails, unless its budget says otherwise. Each request counts all its input."""
 DEFAULT_COST = 10.0
 """The cost in US dollars after which a run fails, unless its budget says otherwise."""
+UNPRICED_TOKENS = 2_000_000
+"""The tokens of a paid model with no known price after which a run fails, unless it has a token budget."""
+UNPRICED_TOKENS_PER_DOLLAR = 200_000
+"""How many such tokens count as a dollar for a cap that several runs share."""
+DEFAULT_DAILY_COST = 100.0
+"""The US dollars billed in a day after which runs that nobody attends wait, unless `daily_cost` is set."""
+ESTIMATED_TOKEN_BYTES = 3
+"""The bytes that count as one token where a vendor has reported none. Most text takes about four."""
+ESTIMATED_OUTPUT_TOKENS = 1000
+"""The output that is charged for a request that was under way when its process died."""
 DEFAULT_SECONDS = 3600.0
 """The working time after which a run fails, unless its budget says otherwise."""
 
@@ -48,6 +58,10 @@ NOTED_PROMPTS = 20
 """How many earlier prompts and answers the note that replaces dropped messages may quote."""
 NOTED_CHARACTERS = 600
 """The length of each quote in the note that replaces dropped messages. A longer one is cut."""
+HANDED_CALLS = 100
+"""How many of an agent's latest calls its fallback, or a retry of its run, is told of."""
+HANDED_CHARACTERS = 20_000
+"""The length of each earlier prompt that a fallback is told of. A longer one is cut."""
 
 # Typed answers
 ANSWER_SCHEMA_BYTES = 64 * KIB
@@ -68,6 +82,8 @@ QUEUE_ATTEMPTS = 6
 """How often a queued run can be interrupted with no progress in between, before it waits for a person."""
 QUEUE_RETRY_SECONDS = 30.0
 """The pause after a queued run's first interruption. Each further pause is four times as long."""
+PROBE_SECONDS = 900.0
+"""The longest pause before an account is tried again, if its vendor has named no time."""
 DRAIN_SECONDS = 600.0
 """How long a worker that is told to stop lets its runs finish, before it puts them back in the queue."""
 TICK_SECONDS = 0.5
@@ -139,12 +155,16 @@ UPGRADE_SECONDS = 1800
 """How long the installer may take in an upgrade, before the upgrade fails."""
 
 # Models
-MODEL_ATTEMPTS = 6
+MODEL_ATTEMPTS = 10
 """The attempts at one model request, before the run parks."""
 UNREACHABLE_ATTEMPTS = 3
 """The attempts at one model request if the server has never answered, before the run parks."""
 BACKOFF_SECONDS = 30.0
 """The longest pause between attempts at a model request, unless the server asks for more."""
+PATIENCE_SECONDS = 120.0
+"""The longest pause that a run makes for its vendor. For a longer one it stops, and waits."""
+WORKER_PATIENCE_SECONDS = 5.0
+"""The same for a run that occupies a worker, or has a fallback."""
 
 # The ledger
 LISTED_RUNS = 50

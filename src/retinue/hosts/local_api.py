@@ -57,6 +57,7 @@ class DispatchParams(_Params, frozen=True, kw_only=True):
     key: str | None = None
     continues: str | None = None
     model: str | None = None
+    fallback: str | None = None
     budget: Budget = Budget()
     unattended: bool = False
     queue: bool = False
@@ -166,6 +167,7 @@ def _dispatch(app: AppContext, params: DispatchParams) -> Run:
     request = RunRequest(
         agent=params.agent,
         model=params.model,
+        fallback=params.fallback,
         budget=params.budget,
         unattended=params.unattended,
         continues=earlier,

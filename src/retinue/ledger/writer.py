@@ -23,9 +23,10 @@ from retinue.core.runs.events import (
     StateChanged,
     SteerRequested,
 )
+from retinue.core.runs.holds import Hold
 from retinue.core.runs.run import TRANSITIONS, Run, State, Worktree, short
 from retinue.core.runs.usage import Usage
-from retinue.ledger import placement
+from retinue.ledger import holds, placement
 from retinue.ledger.claims import Claim, Claims
 from retinue.ledger.database import Database
 from retinue.ledger.reader import LedgerReader, open_shared
@@ -61,8 +62,13 @@ class Ledger(LedgerReader):
         request: str = "",
         artifacts: Sequence[bytes] = (),
         under: Claim | None = None,
+        *,
+        retried: str | None = None,
     ) -> Claim:
-        """Commit a new run and return its claim. A child is created `under` its parent's claim."""
+        """Commit a new run and return its claim. A child is created `under` its parent's claim.
+
+        The run that is `retried` gives up its key.
+        """
         _require_readable(spec, type(spec))
         lock = self.claims.lock(run.id)
         assert lock, "no other process knows this id"
@@ -74,6 +80,8 @@ class Ledger(LedgerReader):
             with self.change():
                 if under:
                     self.claims.require(under)
+                if retried:
+                    self.execute("UPDATE runs SET key = NULL WHERE id = ?", retried)
                 self._require_no_conflict(run)
                 self.add_workspace(run.workspace, root)
                 self._insert_once("mandates", spec_digest, _json(spec))
@@ -96,7 +104,12 @@ class Ledger(LedgerReader):
         return self.claims.held(run.id, 1, lock)
 
     def requeue(
-        self, claim: Claim, delay: float = 0, detail: str | None = None, after: Sequence[Fact] = ()
+        self,
+        claim: Claim,
+        delay: float = 0,
+        detail: str | None = None,
+        after: Sequence[Fact] = (),
+        hold: Hold | None = None,
     ) -> None:
         """Put a run back in the queue, due after `delay` seconds. This must be its owner's last write.
 
@@ -107,9 +120,11 @@ class Ledger(LedgerReader):
             if after:
                 self.append(claim.run, *after)
             if self.stored_run(claim.run).state is State.WAITING:
-                self.append(claim.run, StateChanged(State.QUEUED, detail=detail))
-            query = "UPDATE runs SET due = ?, reminder = 0, holder = NULL WHERE id = ?"
-            self.execute(query, time.time() + delay if delay else 0, claim.run)
+                self.append(claim.run, StateChanged(State.QUEUED, detail=detail, hold=hold))
+            due = time.time() + delay if delay else 0
+            self.execute("UPDATE runs SET due = ?, reminder = 0, holder = NULL WHERE id = ?", due, claim.run)
+            if hold and hold.scope:
+                holds.extend(self, hold, due)
 
     def add_workspace(self, identifier: str, root: Path) -> None:
         """Record a workspace's root, unless it is known. Call this within a change."""
@@ -122,6 +137,7 @@ class Ledger(LedgerReader):
         usage: Usage | None = None,
         output: str | None = None,
         durable: bool = True,
+        also: Callable[[], None] | None = None,
     ) -> None:
         """Append events as the run's owner. This touches only its own tree, so other owners need not wait."""
         with self.change(durable=durable, exclusive=False):
@@ -131,6 +147,8 @@ class Ledger(LedgerReader):
                 self._charge(claim.run, usage)
             if output is not None:
                 self.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
+            if also:
+                also()
 
     def move_worktree(self, claim: Claim, worktree: Worktree) -> None:
         """Give a run and its children a worktree that differs from theirs only in its base."""

@@ -2,18 +2,24 @@
 
 import math
 import re
-import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from retinue.core.ports.models import FailureKind, ModelFailure
+from retinue.core.runs.transcript import ToolCall
 from retinue.models.endpoint import Endpoint
-from retinue.models.json_text import decode, fix_surrogates
-from retinue.models.limits import QUOTED_CHARACTERS, RETRY_AFTER_SECONDS
+from retinue.models.json_text import decode, encode, fix_surrogates
+from retinue.models.limits import QUOTED_CHARACTERS
+from retinue.models.resets import wait_named_in
 
 # Servers agree on neither statuses nor codes, so these match the codes and the message together.
-_QUOTA = r"insufficient[_ ](quota|credit|balance)|credit balance|billing_|spend(ing)?[_ ]limit|usage limits"
+_CREDIT = r"insufficient[_ ](quota|credit|balance)|credit balance|billing_|spend(ing)?[_ ]limit|usage limits"
+_QUOTA = r"rate_limit|usage_limit_reached|resource_exhausted"
+# No wait lets a request through that is larger than a whole minute's allowance.
+_ABOVE_RATE = r"request too large for"
+# The server has checked the model's call itself.
+_BAD_CALL = r"tool_use_failed|output_parse_failed|tool call validation failed"
 _CONTEXT = (
     r"context[_ ](length|window|size|limit)|(prompt|input) is too long|request_too_large"
     r"|maximum (prompt length|number of tokens)|reduce the length"
@@ -22,6 +28,7 @@ _KEY = r"authentication_error|(invalid|incorrect|valid)[_ ]api[_ ]key|api[_ ]key
 _MODEL = r"model_not_found|not_found_error.* model:|model.{0,200}(not found|not exist)|(unknown|valid) model"
 _ECHO = (
     r"invalid .?signature.? in .?thinking|invalid .?data.? in .?redacted_thinking|invalid_encrypted_content"
+    r"|(corrupted|invalid) thought.signature"
 )
 _REQUEST = r"invalid_(request|prompt|argument)|permission_error|not_found_error|_policy|data_residency"
 
@@ -45,6 +52,7 @@ class Refusal(Exception):
         code = fields.get("code")
         self.status = status or (code if isinstance(code, int) and 400 <= code < 600 else None)
         self.headers = headers or {}
+        self._fields = fields
         self.codes = [
             fields[name] for name in ("type", "code", "status") if isinstance(fields.get(name), str)
         ]
@@ -57,47 +65,82 @@ class Refusal(Exception):
         """Whether the server no longer accepts reasoning that it once signed."""
         return self._matches(_ECHO)
 
+    @property
+    def bad_call(self) -> ToolCall | None:
+        """The call that the model wrote, if the server has refused it as malformed."""
+        if not self._matches(_BAD_CALL):
+            return None
+        written = fix_surrogates(str(self._fields.get("failed_generation") or self.text))
+        with suppress(ValueError, LookupError, TypeError):
+            call = decode(written.encode())
+            return ToolCall("", str(call["name"]), encode(call["arguments"]).decode())
+        name = re.search(r'(?:"name": ?"|<function=)([\w.-]{1,64})', written)
+        return ToolCall("", name[1] if name else "unknown", written)
+
+    @property
+    def kind(self) -> FailureKind:
+        status = self.status
+        if status and status < 400:
+            return "rejected"
+        if status == 402 or self._matches(_CREDIT):
+            return "credit"
+        is_too_long = status not in (401, 429) and (status == 413 or self._matches(_CONTEXT))
+        if is_too_long or self._matches(_ABOVE_RATE):
+            return "context"
+        if status == 429 or (not status and self._matches(_QUOTA)):
+            return "quota"
+        if status in (408, 409) or (status and status >= 500) or _should_retry(self.headers):
+            return "transient"
+        if status in (401, 403) or self._matches(_KEY):
+            return "auth"
+        return "rejected" if status or self._matches(f"{_MODEL}|{_REQUEST}") else "transient"
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that the server asks to wait, if it does.
+
+        They are infinite if it wants no retry and names no time, which leaves the decision to the user.
+        """
+        named = wait_named_in(self.headers, self._fields, self.text[:QUOTED_CHARACTERS])
+        return math.inf if named is None and _should_retry(self.headers) is False else named
+
     def failure(self, endpoint: Endpoint) -> ModelFailure:
-        kind, cause, hint = self._diagnosis(endpoint)
+        cause, hint = self._diagnosis(endpoint)
         status = f" (HTTP {self.status})" if self.status else ""
         text = quoted(self.text, endpoint).rstrip(".")
         detail = f": {text}" if text else ""
         message = f"{endpoint.server} {cause}{status}{detail}. {hint}"
-        return ModelFailure(
-            kind, message, retry_after=_retry_after(self.headers) if kind == "transient" else None
-        )
+        will_pass = self.kind in ("quota", "transient")
+        return ModelFailure(self.kind, message, retry_after=self.retry_after if will_pass else None)
 
-    def _diagnosis(self, endpoint: Endpoint) -> tuple[FailureKind, str, str]:
-        """Return the kind of failure, its cause and the next step."""
+    def _diagnosis(self, endpoint: Endpoint) -> tuple[str, str]:
+        """Return the failure's cause and the next step."""
         status = self.status
+        match self.kind:
+            case "credit":
+                return "says that the account has no credit left", "Add credit, or choose another model."
+            case "context":
+                return "found the request too long", "Start afresh, or choose a model with more context."
+            case "quota":
+                return "says that a rate limit or quota is reached", "Try again later."
+            case "transient":
+                return "is busy or failing" if status else "failed during its reply", "Try again later."
+            case "auth" if endpoint.key:
+                return "refused the key", f"Check {endpoint.key_variable} and what it may use."
+            case "auth":
+                return "wants a key", f"Set {endpoint.key_variable or 'api_key_env for this model'}."
         if status and status < 400:
-            return "rejected", "answered with a redirect", f"Set {endpoint.url_setting} to the final address."
-        if status == 402 or self._matches(_QUOTA):
-            return "rejected", "says that the quota is used up", "Add credit, or choose another model."
-        if status not in (401, 429) and (status == 413 or self._matches(_CONTEXT)):
-            return (
-                "context",
-                "found the request too long",
-                "Start afresh, or choose a model with more context.",
-            )
-        if status in (408, 409, 429) or (status and status >= 500) or _should_retry(self.headers):
-            return "transient", "is busy or failing", "Try again later."
+            return "answered with a redirect", f"Set {endpoint.url_setting} to the final address."
         if status == 407:
-            return "rejected", "needs a password for the proxy", "Put it in the proxy's URL."
-        if status in (401, 403) or self._matches(_KEY):
-            if endpoint.key:
-                return "auth", "refused the key", f"Check {endpoint.key_variable} and what it may use."
-            return "auth", "wants a key", f"Set {endpoint.key_variable or 'api_key_env for this model'}."
+            return "needs a password for the proxy", "Put it in the proxy's URL."
         if self._matches(_MODEL):
             kind, _, model = endpoint.model.partition(":")
             hint = f"Run `ollama pull {model}`." if kind == "ollama" else "Check the model's name."
-            return "rejected", f"does not know the model `{model}`", hint
+            return f"does not know the model `{model}`", hint
         if status in (404, 405):
             hint = f"Check the model's name and {endpoint.url_setting}, which usually ends in /v1."
-            return "rejected", f"has no such API under {endpoint.url.path or '/'}", hint
-        if status or self._matches(_REQUEST):
-            return "rejected", "refused the request", f"Check the settings of {endpoint.model}."
-        return "transient", "failed during its reply", "Try again later."
+            return f"has no such API under {endpoint.url.path or '/'}", hint
+        return "refused the request", f"Check the settings of {endpoint.model}."
 
     def _matches(self, pattern: str) -> bool:
         return re.search(pattern, " ".join([*self.codes, self.text[:QUOTED_CHARACTERS]]).lower()) is not None
@@ -123,22 +166,3 @@ def quoted(text: str, endpoint: Endpoint) -> str:
 def _should_retry(headers: Mapping[str, str]) -> bool | None:
     """Return the `x-should-retry` header, with which Anthropic and OpenAI may overrule the status."""
     return {"true": True, "false": False}.get(headers.get("x-should-retry", ""))
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """Return the seconds that the server asks to wait, if it does.
-
-    The wait is infinite if the server wants no retry, which leaves the decision to the user.
-    """
-    from email.utils import mktime_tz, parsedate_tz
-
-    if _should_retry(headers) is False:
-        return math.inf
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        with suppress(KeyError, ValueError):
-            if (seconds := float(headers[name]) * unit) >= 0:
-                return min(seconds, RETRY_AFTER_SECONDS)
-    with suppress(ValueError, OverflowError):
-        if date := parsedate_tz(headers.get("retry-after", "")):
-            return min(max(0.0, mktime_tz(date) - time.time()), RETRY_AFTER_SECONDS)
-    return None

@@ -14,7 +14,7 @@ DRAIN_SECONDS = 1.0
 """The time spent reading the rest of a response after its last event or an error status."""
 IDLE_CONNECTION_SECONDS = 55.0
 """How long an unused connection is kept. Load balancers often drop one after a minute."""
-RETRY_AFTER_SECONDS = 86_400.0
+RETRY_AFTER_SECONDS = 604_800.0
 """The longest wait before a retry that a server can ask for. A longer one is reduced to this."""
 PRICE_LIST_SECONDS = 60.0
 """The time allowed for looking up a price, after which the price counts as unknown."""

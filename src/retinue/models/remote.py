@@ -89,6 +89,8 @@ class RemoteModel:
                 completion = await self._attempt(await self._connect(), request, on_text)
                 break
             except Refusal as refusal:
+                if call := refusal.bad_call:  # The gate tells the model what is wrong with it.
+                    return Completion(ModelReply(calls=(call,)), None)
                 if self.received is None and self._adapt(refusal):
                     continue
                 failure = refusal.failure(self._endpoint)

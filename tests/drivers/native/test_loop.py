@@ -1,10 +1,11 @@
+import json
 import re
 import socket
 
 import pytest
 
 from retinue.core.limits import CALLS_PER_TURN, INLINE_RESULT_BYTES
-from tests.support.model_server import WIRES, call, dropped, error, hang, say, turn
+from tests.support.model_server import WIRES, call, dropped, error, events, hang, raw, say, turn
 from tests.support.project import MODELS
 
 
@@ -47,7 +48,7 @@ def test_a_budget_holds_across_parking(project):
     assert project.json("deny", "last", code=1)["reason"] == "max_turns"
 
 
-def test_an_unknown_price_refuses_a_stated_cost_budget_and_records_a_default_one(project):
+def test_an_unknown_price_refuses_a_stated_cost_budget_and_is_not_free(project):
     project.environ["RETINUE_MODEL"] = "openai-chat:home-made"
     project.server.script = [say("Hi.")]
     assert (
@@ -56,8 +57,20 @@ def test_an_unknown_price_refuses_a_stated_cost_budget_and_records_a_default_one
     )
     assert project.server.requests == []
 
-    assert project.json("ask", "scout", "Go")["usage"]["cost"] is None
-    assert [event["limit"] for event in project.events(type="budget_unenforced")] == ["cost"]
+    usage = project.json("ask", "scout", "Go")["usage"]
+    assert (usage["cost"], usage["unpriced_tokens"]) == (None, 110)
+
+
+@pytest.mark.parametrize("status", [400, 200])
+@pytest.mark.parametrize(
+    "written", ['{"name": "read", "arguments": {"file": "a"}}', '<function=read {"path": </function>']
+)
+def test_a_call_that_the_server_itself_refuses_is_put_to_the_model(project, status, written):
+    body = {"error": {"message": "Failed to call", "code": "tool_use_failed", "failed_generation": written}}
+    refusal = raw(json.dumps(body), status=400) if status == 400 else events(body)
+    project.server.script = [refusal, say("Done.")]
+    assert project.json("ask", "scout", "Go")["output"] == "Done."
+    assert project.events(type="call_finished")[0]["result"]["error"] == "bad_arguments"
 
 
 def test_an_alias_can_state_its_price(project):
@@ -66,18 +79,6 @@ def test_an_alias_can_state_its_price(project):
     )
     project.server.script = [say("Hi.", usage=(1000, 100))]
     assert project.json("ask", "scout", "Go", "--model", "mine", "--max-cost", "5")["usage"]["cost"] == 2
-
-
-def test_missing_usage_is_unknown_and_stops_only_a_stated_budget(project):
-    project.server.script = [
-        turn(calls=[("list", {})], usage=None),
-        turn(calls=[("list", {})], usage=None),
-        say("Hi."),
-    ]
-    usage = project.json("ask", "scout", "Go")["usage"]
-    assert (usage["turns"], usage["input_tokens"], usage["cost"]) == (3, None, None)
-    assert [event["limit"] for event in project.events(type="budget_unenforced")] == ["tokens", "cost"]
-    assert project.json("ask", "scout", "Go", "--max-tokens", "9999", code=1)["reason"] == "usage_unknown"
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,10 @@ from retinue.core.ports.models import ModelSettings
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.readiness import Evidence
 from retinue.core.ports.sandbox import Sandboxes
+from retinue.core.ports.spending import Spending
 from retinue.core.ports.tools import Action, Output, Tool, ToolContext, ToolError
 from retinue.core.ports.turns import Callback
+from retinue.core.runs.budget import Pool
 from retinue.core.runs.events import Event, Fact
 from retinue.core.runs.spec import AgentDefinition, RunSpec
 from retinue.core.runs.transcript import ToolCall, ToolResult, ToolSpec
@@ -49,6 +51,13 @@ class HoldingAttendant(Attendant, frozen=True, kw_only=True):
 
     on_hold: Callable[[Approval], None]
     """Called when the executor starts to wait for that verdict."""
+
+
+class WorkerAttendant(Attendant, frozen=True, kw_only=True):
+    """The attendant of the runs that a worker executes."""
+
+    pool: Pool | None = None
+    """The cap on all that this worker spends."""
 
 
 class WorkingState(Struct, frozen=True):
@@ -87,6 +96,9 @@ class RunContext(Protocol):
     def sandboxes(self) -> Sandboxes: ...
 
     @property
+    def spending(self) -> Spending: ...
+
+    @property
     def folder(self) -> Path:
         """The folder for the conversation's private files. It may not exist yet."""
         ...
@@ -100,8 +112,8 @@ class RunContext(Protocol):
         """Yield the events of the whole conversation so far."""
         ...
 
-    def record(self, *facts: Fact, usage: Usage | None = None) -> None:
-        """Append events to the run, and charge `usage` to it and its ancestors."""
+    def record(self, *facts: Fact) -> None:
+        """Append events to the run."""
         ...
 
     def enforce(self, *limits: str) -> None:
@@ -109,7 +121,7 @@ class RunContext(Protocol):
         ...
 
     def left(self, limit: str) -> float | None:
-        """Return how much of a limit remains, or None if that is unknown."""
+        """Return how much of a limit remains, or None if there is no such limit."""
         ...
 
     def add_secrets(self, values: Mapping[str, str]) -> None:
@@ -227,6 +239,10 @@ class Driver(Protocol):
     @property
     def may_block_on_approval(self) -> bool:
         """Whether a run may keep another program alive while it waits for an approval."""
+        ...
+
+    def with_model(self, model: str) -> "Driver":
+        """Return a driver like this one for another model, which can continue its conversations."""
         ...
 
     def measures(self, limit: str) -> bool:

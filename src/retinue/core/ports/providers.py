@@ -38,8 +38,15 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     """
     measures: frozenset[str] = frozenset({"turns", "tool_calls", "tokens", "cost", "seconds"})
     """The limits whose use it reports while it works."""
+    metered: bool = False
+    """Whether its requests with a key all pass Retinue, which counts their tokens and cost."""
     asks: bool = True
     """Whether every call comes to the gate first, so that a denial can be enforced."""
+
+    @property
+    def enforceable(self) -> frozenset[str]:
+        """The limits that it can be held to."""
+        return self.measures | {"tokens", "cost"} if self.metered else self.measures
 
 
 class Profile(Struct, frozen=True, kw_only=True):

@@ -1,9 +1,10 @@
 """What a run may spend."""
 
+import os
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeAlias
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, replace
 
 from retinue.core import limits
@@ -49,16 +50,55 @@ class Budget(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
         caps = ceiling.stated
         return Budget(**{name: min(limit, caps.get(name, limit)) for name, limit in self.stated.items()})
 
+    def spent(self, name: str, usage: Usage) -> float:
+        """Return how much of the named limit is known to be spent."""
+        amount: float = getattr(usage, name) or 0
+        if name == "cost" and self.cost:
+            return amount + usage.login_cost
+        if name == "tokens" and not self.tokens:
+            return amount + usage.unpriced_tokens * (limits.DEFAULT_TOKENS / limits.UNPRICED_TOKENS - 1)
+        return amount
+
     def enforce(self, usage: Usage, names: Iterable[str]) -> None:
         """Raise `Stop` if a named limit is spent, or was stated and can no longer be measured."""
         for name in names:
-            spent, limit = getattr(usage, name), self.limit(name)
-            if spent is None and getattr(self, name) is not None:
-                detail = f"The server reported no usage, so the {name} budget cannot be kept."
+            if self.spent(name, usage) >= self.limit(name):
+                raise self.stop(name, usage)
+            is_unknown = getattr(usage, name) is None or (name == "cost" and usage.is_partial)
+            if is_unknown and getattr(self, name):
+                detail = f"Some of its spending is unknown, so the {name} budget cannot be kept."
                 raise Stop(Reason.USAGE_UNKNOWN, detail)
-            if spent is not None and spent >= limit:
-                flag = "--max-" + name.replace("_", "-")
-                raise Stop(Reason(f"max_{name}"), f"The budget of {flag} {limit:.15g} is spent.")
+
+    def stop(self, name: str, usage: Usage) -> Stop:
+        """Return how a run ends that has spent the named limit."""
+        flag = "--max-" + name.replace("_", "-")
+        detail = f"The budget of {flag} {self.limit(name):.15g} is spent."
+        if name == "tokens" and usage.unpriced_tokens and not self.tokens:
+            detail = (
+                f"A paid model with no known price gets {limits.UNPRICED_TOKENS:,} tokens, which are spent."
+                f" Give the model a `price` in a [models.NAME] table of config.toml, or pass {flag}."
+            )
+        elif not getattr(self, name):
+            detail = f"The default budget of {flag} {self.limit(name):.15g} is spent."
+        return Stop(Reason(f"max_{name}"), detail)
+
+
+class UserBudget(Budget, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The user's `[budget]` table."""
+
+    daily_cost: _Amount | None = None
+    """The US dollars that all runs together may be billed in a day."""
+
+    @property
+    def of_run(self) -> Budget:
+        return Budget(**{name: getattr(self, name) for name in Budget.__struct_fields__})
+
+
+class Pool(Struct, frozen=True):
+    """A cap in US dollars that several runs share."""
+
+    cost: _Amount
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
 
 
 DEFAULT_BUDGET = Budget(

@@ -10,7 +10,7 @@ from retinue.core.permissions.effects import Effect, FileChange, FileVersion
 from retinue.core.runs.holds import Hold
 from retinue.core.runs.run import Reason, State
 from retinue.core.runs.transcript import ModelReply, ToolResult, ToolSpec
-from retinue.core.runs.usage import Tokens
+from retinue.core.runs.usage import Charge, Tokens
 
 _SCHEMA_NOTE = (
     "[Note from the runtime] For this request only, a program reads your final answer. Do the work as usual,"
@@ -23,7 +23,7 @@ class RunCreated(Struct, frozen=True, omit_defaults=True, tag="run_created"):
 
     prompt: str
     notice: str = ""
-    """What the agent is told before the prompt: that the user has undone some of its changes."""
+    """What the agent is told before the prompt, such as that the user has undone some of its changes."""
     schema: str = ""
     """The JSON Schema that the answer must fit, as JSON. The agent is told it after the prompt."""
 
@@ -125,19 +125,24 @@ class AnswerRejected(Struct, frozen=True, tag="answer_rejected"):
         )
 
 
-class UsageReported(Struct, frozen=True, tag="usage_reported"):
-    """A provider reported usage separately from its replies. A late report may correct earlier ones."""
+class UsageReported(Struct, frozen=True, omit_defaults=True, tag="usage_reported"):
+    """Usage that is known apart from any reply. A late report may correct earlier ones."""
 
     tokens: Tokens | None
     cost: float | None
+    model: str | None = None
+    is_estimate: bool = False
+
+    @classmethod
+    def of(cls, charge: Charge) -> "UsageReported":
+        return cls(charge.tokens, charge.cost, charge.model, bool(charge.estimated))
 
 
-class ModelMetered(Struct, frozen=True, tag="model_metered"):
-    """Retinue passed a sandboxed program's request to its model, whose reply gave this usage, if any."""
+class FellBack(Struct, frozen=True, tag="fell_back"):
+    """The run's own agent or model was unavailable, so the one that is named here goes on."""
 
-    host: str
-    model: str | None
-    tokens: Tokens | None
+    to: str
+    why: str
 
 
 class HostRequested(Struct, frozen=True, omit_defaults=True, tag="host_requested"):
@@ -296,7 +301,7 @@ Fact: TypeAlias = (
     | LoopWarned
     | AnswerRejected
     | UsageReported
-    | ModelMetered
+    | FellBack
     | HostRequested
     | ProviderFailed
     | SteerRequested

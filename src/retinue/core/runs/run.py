@@ -194,6 +194,11 @@ class Run(Struct, frozen=True, kw_only=True):
     updated: datetime
 
     @property
+    def is_task(self) -> bool:
+        """Whether the run is a task, or a group of tasks."""
+        return self.kind in (TASK, PLAN, CONTEST)
+
+    @property
     def url(self) -> str | None:
         """The repository that workers fetch for the run, if it goes through a cluster."""
         return self.worktree.url if self.worktree else None

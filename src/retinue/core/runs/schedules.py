@@ -29,6 +29,7 @@ class ScheduledRequest(Struct, frozen=True, kw_only=True):
     agent: str
     prompt: str
     model: str | None = None
+    fallback: str | None = None
     allow: tuple[str, ...] = ()
     apis: tuple[str, ...] = ()
     budget: Budget = Budget()

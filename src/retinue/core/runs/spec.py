@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from retinue.core.permissions.policy import Policy, PolicySettings, SandboxSettings
-from retinue.core.runs.budget import Budget
+from retinue.core.runs.budget import Budget, Pool
 from retinue.core.runs.transcript import ToolSpec
 from retinue.core.settings.apis import ApiGrant
 from retinue.core.settings.providers import ProviderId
@@ -66,5 +66,9 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     """The JSON Schema that the answer must fit, as JSON, if the answer is typed."""
     has_default_limits: bool = True
     """Whether the limits that `budget` leaves out apply. They do not to a run that only starts others."""
+    pool: Pool | None = None
+    """The cap that the run shares with those that were asked together with it."""
+    fallback: str = ""
+    """The agent or the model that goes on with the work if the run's own is unavailable."""
     release: str = ""
     """The version of Retinue that sent the run to a cluster. An older worker does not take the run."""

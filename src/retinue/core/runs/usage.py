@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias, TypeVar
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from retinue.core.limits import ESTIMATED_TOKEN_BYTES
+
 _Amount = TypeVar("_Amount", int, float)
 Payer: TypeAlias = Literal["key", "login", "free"]
 """What a request is charged to: an API key, a subscription's login, or nothing.
@@ -42,6 +44,11 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
         return Tokens(
             *(max(0, ours - theirs) for ours, theirs in zip(astuple(self), astuple(other), strict=True))
         )
+
+
+def tokens_in(size: int) -> int:
+    """Return an estimate of the tokens in that many bytes of text."""
+    return -(-size // ESTIMATED_TOKEN_BYTES)
 
 
 class Usage(Struct, frozen=True):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from retinue.core.errors import UsageError
 from retinue.core.permissions.hosts import Destination
+from retinue.core.ports.models import Price
 from retinue.core.secrets import pasted_keys
 from retinue.drivers.claude.registration import registration, user_folder
 from retinue.drivers.external import limits
@@ -39,6 +40,7 @@ class ClaudeSetup(ProgramSetup):
         r"|MAX_THINKING_TOKENS|MAX_MCP_OUTPUT_TOKENS|API_TIMEOUT_MS|USE_BUILTIN_RIPGREP|DO_NOT_TRACK"
     )
     conversation_files = ("projects", "todos", "tasks")
+    assumed_price = Price(5, 25, 0.5, 6.25)
     background_hosts = ("*.anthropic.com", "*.claude.ai", "claude.ai", "*.datadoghq.com")
 
     def credentials(self) -> Credentials:

@@ -1,6 +1,7 @@
 """The drivers of runs that ask no model."""
 
 from pathlib import Path
+from typing import Self
 
 from retinue.core.errors import UsageError
 from retinue.core.ports.drivers import DriverConfig, RunContext
@@ -21,6 +22,9 @@ class ModellessDriver:
     model = "none"
     tools: tuple[ToolSpec, ...] = ()
     may_block_on_approval = False
+
+    def with_model(self, model: str) -> Self:
+        return self
 
     def measures(self, limit: str) -> bool:
         return True

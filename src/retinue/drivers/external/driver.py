@@ -19,12 +19,9 @@ from retinue.drivers.external.gateway import ModelGateway
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.session import OpenSession
 from retinue.drivers.external.setup import ProgramSetup
-from retinue.drivers.external.turn import perform_turn, wire_prompt
+from retinue.drivers.external.turn import OWN_MODEL, perform_turn, wire_prompt
 from retinue.system.programs import find_program
 from retinue.system.scratch import scratch_folder
-
-OWN_MODEL = "default"
-"""The name for whichever model the program's own settings choose."""
 
 
 class ProgramDriver:
@@ -47,8 +44,11 @@ class ProgramDriver:
         self._setup = setup
         self._program = find_program(profile.command[0], config.environ)
 
+    def with_model(self, model: str) -> "ProgramDriver":
+        return ProgramDriver(replace(self._config, model=model), self._open_session, self._setup)
+
     def measures(self, limit: str) -> bool:
-        return limit in self._profile.capabilities.measures
+        return limit in self._profile.capabilities.enforceable
 
     def evidence(self) -> Evidence:
         profile = self._profile
@@ -74,7 +74,7 @@ class ProgramDriver:
                 policy=DEFAULT_POLICY,
             )
             with self._launch(
-                request, sandboxes, ModelGateway(self._config.environ, str, lambda _: None), secrets.add
+                request, sandboxes, ModelGateway(self._config.environ, str), secrets.add
             ) as launch:
                 return await self._try(launch, evidence, secrets)
 
@@ -104,7 +104,7 @@ class ProgramDriver:
 
     async def perform(self, ctx: RunContext) -> str:
         def launch(request: DispatchRequest) -> AbstractContextManager[Launch]:
-            gateway = ModelGateway(self._config.environ, ctx.hide_secrets, ctx.record)
+            gateway = ModelGateway(self._config.environ, ctx.hide_secrets)
             return self._launch(request, ctx.sandboxes, gateway, ctx.add_secrets)
 
         async def ask() -> str:

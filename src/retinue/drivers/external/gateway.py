@@ -1,4 +1,4 @@
-"""The reverse proxy that adds API keys to a program's model requests, so that no key enters the sandbox."""
+"""The reverse proxy that meters a program's model requests and adds its keys, which stay outside."""
 
 import asyncio
 import os
@@ -7,15 +7,15 @@ import socket
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable, Mapping
 from contextlib import AsyncExitStack, suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from urllib.parse import urlsplit
 
 import msgspec
 
-from retinue.core.runs.events import Fact, ModelMetered
 from retinue.drivers.external import limits
 from retinue.drivers.external.metering import Meter
 from retinue.drivers.external.settings import SECRET_NAME
+from retinue.models.failures import Refusal
 from retinue.sandbox.limits import CONNECT_SECONDS
 from retinue.sandbox.network.connections import Stream, loopback_listener, serve
 from retinue.system.network import NetworkSettingsError, describe_error, root_cause, transport_for
@@ -37,6 +37,7 @@ _MODEL_ROUTES = {
 }
 
 
+_COUNTING = ("/count_tokens", ":countTokens")
 _PARAMETER = re.compile(rb"(?<=[?&])([^=&?]+)=[^&]*")
 _SHORTEST_KEY = 8
 
@@ -61,14 +62,19 @@ class _Route(NamedTuple):
         return content
 
 
+class Accountant(Protocol):
+    async def admit(self, meter: Meter, upstream: str, *, has_key: bool) -> Callable[[], None]:
+        """Wait until a request may be sent, and return the function that charges it, once."""
+        ...
+
+
 class ModelGateway:
-    def __init__(
-        self, environ: Mapping[str, str], hide: Callable[[str], str], record: Callable[[Fact], None]
-    ) -> None:
+    def __init__(self, environ: Mapping[str, str], hide: Callable[[str], str]) -> None:
         """`hide` takes secrets out of what a model is sent."""
         self._environ = environ
         self._hide = hide
-        self._record = record
+        self.accountant: Accountant | None = None
+        """Without one, no request that is billed is sent."""
         self._listener: socket.socket | None = None
         self._routes: dict[str, _Route] = {}
         self._clients: dict[str, httpx2.AsyncClient] = {}
@@ -125,12 +131,34 @@ class ModelGateway:
                 body += chunk
                 if len(body) > limits.REQUEST_BYTES:
                     return await _refuse(client, 413, f"The request has over {limits.REQUEST_BYTES:,} bytes.")
-            await _while_connected(stream, self._forward(client, request, route, slash + rest, bytes(body)))
+            await _while_connected(stream, self._exchange(client, request, route, slash + rest, bytes(body)))
         return None
 
-    async def _forward(
+    async def _exchange(
         self, client: "HttpPeer", request: "h11.Request", route: _Route, path: str, body: bytes
     ) -> None:
+        meter = Meter(endpoint := path.partition("?")[0], body)
+        if request.method != b"POST" or endpoint.endswith(_COUNTING):
+            return await self._forward(client, request, route, path, body, meter, lambda: None)
+        if not self.accountant:
+            return await _refuse(client, 403, "Retinue has sent no prompt.")
+        settle = await self.accountant.admit(meter, route.upstream, has_key=bool(route.keys))
+        try:
+            return await self._forward(client, request, route, path, body, meter, settle)
+        finally:
+            settle()
+
+    async def _forward(
+        self,
+        client: "HttpPeer",
+        request: "h11.Request",
+        route: _Route,
+        path: str,
+        body: bytes,
+        meter: Meter,
+        settle: Callable[[], None],
+    ) -> None:
+        """Send a request and pass its reply on. It is charged before the program sees the reply's end."""
         import h11
         import httpx2
 
@@ -154,24 +182,28 @@ class ModelGateway:
             response = await sender.send(outgoing, stream=True)
         except (httpx2.HTTPError, httpx2.InvalidURL, NetworkSettingsError) as error:
             cause = describe_error(root_cause(error)) or type(error).__name__
-            return await _refuse(
-                client, 502, self._hide(f"Retinue cannot reach {host}: {cause.rstrip('.')}.")
-            )
-        meter = Meter(is_stream="event-stream" in response.headers.get("content-type", ""))
+            message = self._hide(f"Retinue cannot reach {host}: {cause.rstrip('.')}.")
+            if not isinstance(error, httpx2.ReadError | httpx2.RemoteProtocolError):  # It never got there.
+                meter.refusal = Refusal(message, 502)
+            settle()
+            return await _refuse(client, 502, message)
+        meter.is_stream = "event-stream" in response.headers.get("content-type", "")
         try:
             head = end_to_end(
                 response.headers.raw, b"content-length", b"transfer-encoding", b"content-encoding"
             )
-            await client.send(h11.Response(status_code=response.status_code, headers=head))
+            status = h11.Response(status_code=response.status_code, headers=head)
             if response.is_success:
-                await client.send_body(_metered(response.aiter_bytes(), meter))
+                await client.send(status)
+                await client.send_body(_metered(response.aiter_bytes(), meter, settle))
             else:
-                await client.send(h11.Data(route.without_keys(await response.aread())), h11.EndOfMessage())
+                content = route.without_keys(await response.aread())
+                meter.refusal = Refusal(content, response.status_code, response.headers)
+                settle()
+                await client.send(status, h11.Data(content), h11.EndOfMessage())
         except httpx2.HTTPError as error:
             raise ConnectionError(str(error)) from None
         finally:
-            if response.is_success and request.method == b"POST" and "count" not in path.lower():
-                self._record(ModelMetered(host, *meter.result()))
             await response.aclose()
         return None
 
@@ -185,10 +217,15 @@ class ModelGateway:
         return self._clients[upstream]
 
 
-async def _metered(chunks: AsyncIterator[bytes], meter: Meter) -> AsyncIterator[bytes]:
+async def _metered(
+    chunks: AsyncIterator[bytes], meter: Meter, settle: Callable[[], None]
+) -> AsyncIterator[bytes]:
     async for chunk in chunks:
         meter.feed(chunk)
+        if meter.is_complete or meter.refusal:
+            settle()
         yield chunk
+    settle()
 
 
 async def _while_connected(stream: Stream, exchange: Coroutine[Any, Any, None]) -> None:

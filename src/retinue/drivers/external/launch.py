@@ -6,11 +6,13 @@ from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Protocol, TypeVar
 
+from retinue.core.digests import digest_of
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.drivers import DriverConfig
 from retinue.core.ports.models import ModelSettings, Price
 from retinue.core.ports.sandbox import SandboxError, Sandboxes
 from retinue.core.ports.turns import Observation, ProviderFailure, ToolUse
+from retinue.core.runs.usage import Account
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
 from retinue.drivers.external.session import MALFORMED_ERRORS, OpenSession, SessionContext, validated
@@ -54,6 +56,9 @@ class Launch:
         self._prices: dict[str, Sequence[Price]] = {}
         self.listener: Listener | None = None
         self.filters_model_requests = setup.filters_model_requests()
+        self.gateway, self.assumed_price = setup.gateway, setup.assumed_price
+        holder = setup.identity if setup.payer == "login" else sorted(setup.gateway.placeholders)
+        self.account = Account(setup.payer, digest_of([profile.id, ascii(holder)]))
         self.program = Program(profile.title)
         self.sandbox = sandboxes.open(setup.sandbox_request(self._command))
         self._context = SessionContext(profile, setup.request, self.program, self, setup.variables)
@@ -133,12 +138,17 @@ class Launch:
         self.start(coroutine)
 
     def prices(self, model: str) -> Sequence[Price]:
-        if model not in self._prices:
-            priced = (
-                alias for alias in self._config.aliases.values() if alias.model == model and alias.price
+        return self.prices_for(ModelSettings(model))
+
+    def prices_for(self, asked: ModelSettings) -> Sequence[Price]:
+        """Return a model's prices. The user's own count, whatever kind their table gives the model."""
+        if (key := repr(asked)) not in self._prices:
+            name = asked.model.partition(":")[2]
+            tables = (each for each in self._config.aliases.values() if each.model.partition(":")[2] == name)
+            self._prices[key] = prices_of(
+                next((each for each in tables if each.price), asked), self._config.cache
             )
-            self._prices[model] = prices_of(next(priced, ModelSettings(model)), self._config.cache)
-        return self._prices[model]
+        return self._prices[key]
 
     async def _keep_logins(self) -> None:
         while self._setup.logins:

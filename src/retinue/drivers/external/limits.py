@@ -38,6 +38,12 @@ PREVIEW_CHARACTERS = 64 * KIB
 
 REQUEST_BYTES = 128 * MIB
 """A program's request to its model that is larger than this is refused."""
+OUTPUT_TOKENS = 128_000
+"""A request that states no limit is taken to be able to produce this many tokens."""
+FILE_TOKENS = 2000
+"""An image or another file in a request counts as this many tokens, until the vendor has counted them."""
+FIRST_RETRY_SECONDS = 0.25
+"""A program's pauses after failed requests are taken to start from this."""
 IDLE_SECONDS = 60.0
 """A connection to a program's model is kept this long for the next request."""
 HANG_UP_POLL_SECONDS = 0.25

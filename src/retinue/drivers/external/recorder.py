@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 from msgspec.structs import replace
 
@@ -25,16 +25,20 @@ from retinue.core.ports.turns import (
     ToolUse,
     Withdrawn,
 )
-from retinue.core.runs.events import ModelReplied, ModelRetried, Noted, UsageReported
+from retinue.core.runs.events import ModelReplied, ModelRetried, Noted
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.transcript import ModelReply, ToolCall
-from retinue.core.runs.usage import Charge, Usage
 from retinue.drivers.external import limits
+from retinue.drivers.external.accounting import Accounting
+from retinue.drivers.external.metering import Meter
 from retinue.tools.external.provider_calls import plan_use
 
 
 class Recorder:
-    def __init__(self, ctx: RunContext, profile: Profile, send: str, sandbox: Sandbox) -> None:
+    def __init__(
+        self, ctx: RunContext, profile: Profile, send: str, sandbox: Sandbox, accounting: Accounting
+    ) -> None:
+        self._accounting = accounting
         self._sandbox = sandbox
         self._ctx = ctx
         self._profile = profile
@@ -81,6 +85,8 @@ class Recorder:
             case Withdrawn(call) if not (self.stopping or self._parking):
                 self._withdraw(call)
             case Retrying(message, delay):
+                if failure := self._accounting.futile_retry(self._profile.title, delay):
+                    raise failure
                 self._ctx.record(ModelRetried(self.hide(message)[: limits.STDERR_BYTES], delay))
             case PromptAccepted() | ToolEnded() | Withdrawn():
                 pass
@@ -115,6 +121,15 @@ class Recorder:
             self._undecided.pop(use.id, None)
         self._permitted[use.id] = use
         return None
+
+    async def admit(self, meter: Meter, upstream: str, *, has_key: bool) -> Callable[[], None]:
+        """Let a request through to the model, or stop the run at a cap."""
+        if self.stopping:
+            raise ConnectionError("the run has stopped")
+        try:
+            return await self._accounting.admit(meter, upstream, has_key=has_key)
+        except Stop as stop:
+            await self._park(stop)
 
     def conclude(self, answer: str) -> str:
         """Record the turn's last reply, and return the answer with its secrets hidden."""
@@ -163,10 +178,10 @@ class Recorder:
         ctx.enforce("tool_calls")
         raise Stop(Reason.MAX_TOOL_CALLS, "The budget of --max-tool-calls is spent.")
 
-    async def _park(self, stop: Stop) -> None:
-        """Park the run once the permitted calls have finished.
+    async def _park(self, stop: Stop) -> NoReturn:
+        """Stop the run once the permitted calls have finished.
 
-        The program cannot stay for the verdict, and a call that was cut off would have to be reconciled.
+        The program cannot stay while the run waits, and a call that was cut off would have to be reconciled.
         """
         self._parking = stop
         await self._wait_for_calls(self._permitted)
@@ -230,10 +245,11 @@ class Recorder:
                     ctx.record_unasked(use.id, self._plan(use), output)
         if not self._open:
             ctx.enforce("turns", "tokens", "cost")
+            if not self._parking:
+                self._accounting.require_room_unless_metered()
 
     def _charge(self, spent: Spent) -> None:
-        usage = Charge("key", "", spent.tokens, spent.cost).usage + Usage(turns=spent.turns)
-        self._ctx.record(UsageReported(spent.tokens, spent.cost), usage=usage)
+        self._accounting.take_report(spent)
         if spent.asks_again and not self.stopping:
             self._ctx.enforce("tokens", "cost")
         # While a subagent or a background command works, there is no pause between calls to check in.

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
+from retinue.core.ports.models import Price
 from retinue.core.ports.providers import Profile
 from retinue.core.ports.registration import home_of
 from retinue.core.ports.sandbox import SandboxRequest
@@ -45,6 +46,8 @@ class ProgramSetup:
     """A pattern for the variables that the program reads. Those that look secret are left out."""
     conversation_files: ClassVar[tuple[str, ...]] = ("home",)
     """Patterns for the paths in the private folder that last from one launch to the next."""
+    assumed_price: ClassVar[Price | None] = None
+    """For a program that prices its turns itself: what a model with no known price costs until then."""
     background_hosts: ClassVar[tuple[str, ...]] = ()
 
     def __init__(

@@ -16,10 +16,14 @@ from retinue.core.ports.turns import ContinueRequest, DispatchRequest, ProviderF
 from retinue.core.runs.events import BudgetUnenforced, Noted, ProviderFailed, Steered
 from retinue.core.runs.run import Reason, Stop
 from retinue.drivers.external import limits
+from retinue.drivers.external.accounting import Accounting
 from retinue.drivers.external.history import History
 from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.recorder import Recorder
 from retinue.tools.registry import offered_tools
+
+OWN_MODEL = "default"
+"""The name for whichever model the program's own settings choose."""
 
 
 def wire_prompt(profile: Profile, instructions: str, text: str) -> str:
@@ -80,9 +84,11 @@ class Turn:
         self._history = history
         self._send = f"{SEND}:{history.sends + 1}"
         self._launch = launch
-        self._recorder = Recorder(ctx, profile, self._send, launch.sandbox)
+        model = request.model or OWN_MODEL
+        self._accounting = Accounting(ctx, launch.account, model, launch.prices_for, launch.assumed_price)
+        self._recorder = Recorder(ctx, profile, self._send, launch.sandbox, self._accounting)
         self._recorder.binding = request.binding if isinstance(request, ContinueRequest) else None
-        launch.listener = self._recorder
+        launch.listener = launch.gateway.accountant = self._recorder
         ctx.callback(launch.session.handlers)
 
     async def run(self) -> str:
@@ -92,23 +98,32 @@ class Turn:
         text = history.message(await ctx.orphaned_approvals())
         text = wire_prompt(self._profile, "" if history.has_session else ctx.spec.instructions, text)
         ctx.enforce("turns", "tokens", "cost")
-        if not history.sends:
-            why = f"{self._profile.title} does not report this while it works."
-            ctx.record(
-                *(
-                    BudgetUnenforced(name, why)
-                    for name in ("tokens", "cost")
-                    if name not in capabilities.measures
-                )
-            )
+        self._require_measurable()
+        self._accounting.require_open()
         try:
             answer = await self._exchange(text)
         except ProviderFailure as failure:
             raise self._stop_for(failure) from failure
+        finally:
+            self._accounting.close()
         await ctx.settle_hosts()
         if not answer.strip():
             raise Stop(Reason.ANSWER_EMPTY, f"{self._profile.title} answered with nothing.")
         return answer
+
+    def _require_measurable(self) -> None:
+        """Refuse a stated budget that only the gateway could keep, if that is bypassed."""
+        ctx, capabilities = self._ctx, self._profile.capabilities
+        known = capabilities.enforceable if self._launch.filters_model_requests else capabilities.measures
+        why = f"{self._profile.title} does not report this while it works."
+        for name in ("tokens", "cost"):
+            if name not in known and ctx.spending.is_stated(name):
+                detail = (
+                    f"{self._profile.title} reaches its model directly, so the {name} budget cannot be kept."
+                )
+                raise Stop(Reason.USAGE_UNKNOWN, f"{detail} Have it use a key, inside the sandbox.")
+            if name not in known and not self._history.sends:
+                ctx.record(BudgetUnenforced(name, why))
 
     async def _exchange(self, text: str) -> str:
         launch, recorder = self._launch, self._recorder
@@ -171,4 +186,6 @@ class Turn:
         self._ctx.record(ProviderFailed(failure.kind, failure.code, message, failure.hint, stderr))
         recorder.note_refusals(stderr, has_failed=not recorder.received)
         details = "" if failure.is_explained else "".join(f"\n  | {line}" for line in stderr.splitlines())
-        return Stop(failure.reason, f"{message} {failure.hint}".strip() + details)
+        hold = self._accounting.hold_for(failure) if failure.kind != "uncertain" else None
+        reason = Reason.INTERRUPTED if hold and failure.reason is Reason.PROVIDER_ERROR else failure.reason
+        return Stop(reason, f"{message} {failure.hint}".strip() + ("" if hold else details), hold=hold)

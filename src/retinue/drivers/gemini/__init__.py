@@ -28,7 +28,9 @@ def _restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> 
 PROFILE = Profile(
     id="gemini",
     title="Gemini CLI",
-    capabilities=Capabilities(instructions="prefix", measures=Capabilities().measures - {"cost"}),
+    capabilities=Capabilities(
+        instructions="prefix", measures=Capabilities().measures - {"cost"}, metered=True
+    ),
     driver=_driver,
     command=("gemini",),
     oldest=(0, 72),

@@ -19,6 +19,7 @@ from retinue.core.runs.transcript import Prompt
 from retinue.drivers.native.loop import Loop
 from retinue.drivers.native.requests import Requester
 from retinue.models.discovery import default_model
+from retinue.models.kinds import split_model
 from retinue.models.prices import prices_of
 from retinue.models.registry import open_model, resolve_model
 from retinue.tools.agents import delegate_to
@@ -28,16 +29,19 @@ from retinue.tools.registry import BUILT_IN
 
 class NativeDriver:
     def __init__(self, config: DriverConfig) -> None:
+        self._config = config
         self._provider = config.profile.id
         self._servers, self._environ = config.servers, config.environ
         self.may_block_on_approval = bool(config.definition.settings.delegates)
         self.model = config.model or default_model(config.environ)
         self._settings = resolve_model(self.model, config.aliases)
         self._client = open_model(self._settings, config.environ)
-        # A first look-up is slow, and the first request need not wait for it.
         self._prices = cache(partial(prices_of, self._settings, config.cache, config.environ))
         self._tools = _gather_tools(config)
         self.tools = tuple(tool.spec for tool in self._tools.values())
+
+    def with_model(self, model: str) -> "NativeDriver":
+        return NativeDriver(replace(self._config, model=model))
 
     def measures(self, limit: str) -> bool:
         return limit != "cost" or bool(self._prices())
@@ -57,7 +61,8 @@ class NativeDriver:
         return self._client.preview(ModelRequest(spec.instructions, spec.tools, [Prompt(prompt)]))
 
     async def perform(self, ctx: RunContext) -> str:
-        requester = Requester(ctx, self._client, self._prices, self._settings.attempts or MODEL_ATTEMPTS)
+        name, attempts = split_model(self._settings.model)[1], self._settings.attempts or MODEL_ATTEMPTS
+        requester = Requester(ctx, self._client, name, self._prices, attempts)
         if not ctx.spec.mcp:
             return await self._answer(ctx, requester, self._tools)
         from retinue.drivers.native.servers import with_server_tools

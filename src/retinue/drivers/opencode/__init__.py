@@ -34,7 +34,9 @@ def _trusted_content(path: Path, content: bytes) -> bytes | None:
 PROFILE = Profile(
     id="opencode",
     title="opencode",
-    capabilities=Capabilities(instructions="prefix", measures=frozenset({"tool_calls", "seconds"})),
+    capabilities=Capabilities(
+        instructions="prefix", measures=frozenset({"tool_calls", "seconds"}), metered=True
+    ),
     driver=_driver,
     command=("opencode",),
     oldest=(1, 19),

@@ -31,6 +31,11 @@ _RUN_OPTIONS = (
         metavar="M",
         help="KIND:MODEL, an alias from your config, or a provider's own name for one.",
     ),
+    click.option(
+        "--fallback",
+        metavar="AGENT|MODEL",
+        help="Go on with this one at a rate limit, an outage or a refused key.",
+    ),
     allow_option,
     click.option(
         "--allow-host",
@@ -50,7 +55,9 @@ _SUBMISSION_OPTIONS = (
     click.option("--detach", is_flag=True, help="Run in the background, and print the run's id."),
     click.option("--queue", is_flag=True, help="Leave it for a `retinue worker`, and print the run's id."),
     click.option("--wait", type=Amount(min=0), metavar="SECONDS", help="Detach, and wait this long."),
-    click.option("--key", metavar="K", help="Asking again with this key gives the same run."),
+    click.option(
+        "--key", metavar="K", help="Asking again with this key gives the same run, unless it failed."
+    ),
 )
 _TASK_OPTIONS = (
     click.option("--check", "checks", multiple=True, metavar="COMMAND", help="A further check. Repeatable."),

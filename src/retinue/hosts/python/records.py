@@ -31,6 +31,7 @@ class RequestOptions(TypedDict, total=False):
     """What `ask` and `enqueue` accept: the flags of `retinue ask`."""
 
     model: str | None
+    fallback: str | None
     allow: Sequence[str]
     apis: Sequence[str]
     budget: Budget | None
@@ -150,6 +151,7 @@ def request_of(app: AppContext, agent: str, output: object, options: RequestOpti
     return RunRequest(
         agent=agent,
         model=options.get("model"),
+        fallback=options.get("fallback"),
         allow=as_list(options.get("allow", ())),
         apis=as_list(options.get("apis", ())),
         budget=options.get("budget") or Budget(),

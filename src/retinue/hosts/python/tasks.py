@@ -32,6 +32,7 @@ class LandFlags(TypedDict, total=False):
     """What `land` accepts: the flags that shape any run."""
 
     model: str | None
+    fallback: str | None
     allow: Sequence[str]
     apis: Sequence[str]
     budget: Budget | None
@@ -79,6 +80,7 @@ def request_fields(app: AppContext, flags: TaskFlags) -> dict[str, Any]:
     continues = flags.get("continues")
     fields = {
         "model": flags.get("model"),
+        "fallback": flags.get("fallback"),
         "allow": as_list(flags.get("allow", ())),
         "apis": as_list(flags.get("apis", ())),
         "budget": flags.get("budget") or Budget(),

@@ -56,6 +56,8 @@ class Authority:
             variables=self.app.config.grants(self.app.workspace).env if self.trusted else (),
             sandbox=self._sandbox(),
             unattended=request.unattended or bool(self.parent and self.parent.spec.unattended),
+            pool=request.pool,
+            fallback=request.fallback or "",
         )
 
     def policy(self, allow: Sequence[str]) -> Policy:
@@ -115,7 +117,7 @@ class Authority:
             asked = msgspec.convert(requested.stated, Budget)
         except msgspec.ValidationError as error:
             raise UsageError("bad_budget", f"The budget is not valid: {error}.") from error
-        user, agent = self.app.config.budget, self.definition.settings.budget
+        user, agent = self.app.config.budget.of_run, self.definition.settings.budget
         if from_repository and not self.trusted:
             spending = Budget(tokens=DEFAULT_BUDGET.tokens, cost=DEFAULT_BUDGET.cost).overridden_by(user)
             if agent.capped_by(spending) != agent.capped_by(user):

@@ -46,9 +46,9 @@ def require_measurable(profile: Profile, driver: Driver, budgets: Sequence[Budge
         *(name for budget in budgets for name in budget.stated if name != "context"),
     }
     for limit in sorted(stated):
-        if limit not in profile.capabilities.measures:
+        if limit not in profile.capabilities.enforceable:
             message = f"{profile.title} does not report what a `{limit}` budget needs, so it cannot be kept."
-            hint = f"It can be held to: {', '.join(sorted(profile.capabilities.measures))}."
+            hint = f"It can be held to: {', '.join(sorted(profile.capabilities.enforceable))}."
             raise UsageError("budget_unmeasurable", message, hint)
         if not driver.measures(limit):
             message = f"No price is known for `{driver.model}`, so a cost budget cannot be kept."

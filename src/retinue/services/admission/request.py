@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from retinue.core.permissions.policy import PolicySettings
 from retinue.core.ports.tools import Tool
-from retinue.core.runs.budget import Budget
+from retinue.core.runs.budget import Budget, Pool
 from retinue.core.runs.run import AGENT, Run
 from retinue.services.context.journal import Journal
 
@@ -19,14 +19,20 @@ class RunRequest(Struct, frozen=True, kw_only=True):
 
     agent: str
     model: str | None = None
+    fallback: str | None = None
+    """The agent or the model that goes on if this one is unavailable."""
     allow: Sequence[str] = ()
     apis: Sequence[str] = ()
     budget: Budget = Budget()
+    pool: Pool | None = None
+    """The cap that it shares with other runs."""
     unattended: bool = False
     tools: Sequence[Tool] = ()
     continues: Run | None = None
     worktree: bool = False
     queue: bool = False
+    retries: bool = True
+    """Whether it replaces a failed run that has its key."""
     schema: Mapping[str, Any] | None = None
     """The JSON Schema that the answer must fit."""
     policy: PolicySettings = PolicySettings()

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, SandboxSettings
 from retinue.core.ports.drivers import Driver
-from retinue.core.runs.budget import Budget
+from retinue.core.runs.budget import Budget, Pool
 from retinue.core.runs.spec import AgentDefinition, RunSpec
 from retinue.core.secrets import pasted_keys
 from retinue.core.settings.apis import ApiGrant
@@ -20,6 +20,8 @@ class Permissions(Struct, frozen=True, kw_only=True):
     variables: tuple[str, ...] = ()
     sandbox: SandboxSettings = SandboxSettings()
     unattended: bool = False
+    pool: Pool | None = None
+    fallback: str = ""
 
 
 def without_secrets(app: AppContext, definition: AgentDefinition) -> AgentDefinition:
@@ -52,6 +54,8 @@ def build_spec(
         variables=permissions.variables,
         budget=permissions.budget,
         unattended=permissions.unattended,
+        pool=permissions.pool,
+        fallback=permissions.fallback,
         trusted=trusted,
         restrictions=restrictions,
         delegates=delegates,

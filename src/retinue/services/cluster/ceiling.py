@@ -79,15 +79,15 @@ def capped(app: AppContext, spec: RunSpec) -> RunSpec:
 
     The variables and the sandbox's folders and ports describe a machine, so they come from the worker alone.
     """
-    config, workspace = app.config, app.workspace
+    config, workspace, budget = app.config, app.workspace, app.config.budget.of_run
     own = Authority(app, spec.definition).policy(())
-    unstated = DEFAULT_BUDGET.capped_by(config.budget).stated
-    inherited = {name: unstated.get(name, limit) for name, limit in config.budget.stated.items()}
+    unstated = DEFAULT_BUDGET.capped_by(budget).stated
+    inherited = {name: unstated.get(name, limit) for name, limit in budget.stated.items()}
     confinement = config.confinement(workspace)
     return replace(
         spec,
         policy=spec.policy.within(own),
-        budget=replace(config.budget, **inherited).overridden_by(spec.budget.capped_by(config.budget)),
+        budget=replace(budget, **inherited).overridden_by(spec.budget.capped_by(budget)),
         variables=config.grants(workspace).env,
         confinement=replace(confinement, enabled=confinement.enabled or spec.confinement.enabled),
     )

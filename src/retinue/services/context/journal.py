@@ -1,6 +1,7 @@
 """The in-memory state of a claimed run, kept in step with its events in the ledger."""
 
 import asyncio
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -18,13 +19,13 @@ from retinue.core.runs.events import (
     Event,
     Fact,
     FileChanged,
-    ModelMetered,
     ModelRequested,
     Noted,
     RunCreated,
     StateChanged,
     Steered,
     SteerRequested,
+    UsageReported,
 )
 from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.core.runs.usage import Usage
@@ -41,6 +42,8 @@ CLEAN_STEP = "clean:"
 """The prefix of a step whose call runs in a checkout of its own, and so cannot change the run's files."""
 MOVE_STEP, LAND_STEP = "move:", "land:"
 """The prefixes of the steps that put a task on another base, and on its target. No undo reaches past one."""
+FALLBACK_STEP = "fallback"
+"""The step in which another agent goes on with a run's work."""
 WAITING_FOR_TURN = Noted("It waits for its turn, since another run is changing this folder.")
 
 
@@ -117,12 +120,18 @@ class Journal:
         """The run's usage, including the time that is not recorded yet."""
         return replace(self.usage, seconds=self.seconds)
 
-    def record(self, *facts: Fact, usage: Usage | None = None, output: str | None = None) -> None:
-        """Append events, and charge `usage` and the time since the last write."""
+    def record(
+        self,
+        *facts: Fact,
+        usage: Usage | None = None,
+        output: str | None = None,
+        also: Callable[[], None] | None = None,
+    ) -> None:
+        """Append events, and charge `usage` and the time since the last write. `also` joins the change."""
         now = self.clock.read()
         usage = (usage or Usage()) + Usage(seconds=now - self._charged_seconds)
         durable = not all(map(self._can_be_lost, facts))
-        self.app.ledger.record(self.claim, *facts, usage=usage, output=output, durable=durable)
+        self.app.ledger.record(self.claim, *facts, usage=usage, output=output, durable=durable, also=also)
         self._charged_seconds = now
         self.usage += usage
         for ancestor in self.ancestry[1:]:
@@ -158,24 +167,22 @@ class Journal:
         if self.cancel_requested:
             raise Stop(Reason.CANCELLED)
         for journal in self.ancestry:
-            journal.spec.budget.enforce(journal.spent, filter(journal._has_limit, limits))
+            journal.spec.budget.enforce(journal.spent, filter(journal.has_limit, limits))
 
     def left(self, limit: str) -> float | None:
-        """Return how much of a limit remains for this run and its ancestors, or None if that is unknown."""
-        spent = [
-            (each.spec.budget.limit(limit), getattr(each.spent, limit))
-            for each in self.ancestry
-            if each._has_limit(limit)
-        ]
-        return min((allowed - used for allowed, used in spent if used is not None), default=None)
+        """Return how much of a limit remains for this run and its ancestors, or None if none has it."""
+        budgets = ((each.spec.budget, each.spent) for each in self.ancestry if each.has_limit(limit))
+        return min(
+            (budget.limit(limit) - budget.spent(limit, spent) for budget, spent in budgets), default=None
+        )
 
-    def _has_limit(self, name: str) -> bool:
+    def has_limit(self, name: str) -> bool:
         return self.spec.has_default_limits or name in self.spec.budget.stated
 
     def _can_be_lost(self, fact: Fact) -> bool:
-        """Return whether losing this event in a power cut would only mean asking or reading again."""
+        """Return whether losing this event in a power cut could repeat no side effect."""
         match fact:
-            case ModelRequested() | ModelMetered():
+            case ModelRequested() | UsageReported():
                 return True
             case CallStarted(effect=effect):
                 return effect.harmless

@@ -89,4 +89,5 @@ class FixLoop(ABC):
         profile = self._ctx.journal.app.providers.get(self.child.provider) if self.child else None
         earlier = self.child if profile and profile.capabilities.continues else None
         prompt = problem.follow_up if earlier and problem.follow_up else problem.prompt
-        await self._ctx.start_child(call, replace(self._request, continues=earlier), prompt)
+        request = replace(self._request, continues=earlier, fallback=self._ctx.spec.fallback)
+        await self._ctx.start_child(call, request, prompt)

@@ -10,6 +10,7 @@ from retinue.core.runs.events import FilesReverted, RunCreated
 from retinue.core.runs.run import Run, State, short
 from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
+from retinue.services.runs.handover import news_of_attempt, news_of_fallback
 from retinue.services.runs.interface import Admission, RunDraft
 
 _TITLE_CHARACTERS = 100
@@ -51,15 +52,19 @@ def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> 
     """Write a new run to the ledger and return its claim, or return the earlier run with its key."""
     parent = admission.request.parent
     content = request_digest(admission, prompt)
+    failed = _failed_attempt(app, admission, run, content)
+    news = [_news_of_conversation(app, run), _news_of_attempt(app, failed) if failed else ""]
+    notice = " ".join(filter(None, news))
     try:
         return app.ledger.create(
             run,
             app.workspace.root,
             admission.spec,
-            [RunCreated(prompt, _news_of_undo(app, run), admission.spec.schema), *admission.notes],
+            [RunCreated(prompt, notice, admission.spec.schema), *admission.notes],
             content,
             admission.artifacts,
             parent.claim if parent else None,
+            retried=failed.id if failed else None,
         )
     except ConflictError as conflict:
         earlier = app.ledger.run_with_same_key(run)
@@ -81,7 +86,8 @@ def request_digest(admission: Admission, prompt: str) -> str:
     conversation = request.continues.conversation if request.continues else None
     chosen = [admission.spec.definition.name, prompt, conversation, flags]
     typed = [] if request.schema is None else [{"schema": dict(request.schema)}]
-    return digest_of([*chosen, *sorted(set(request.apis)), *request.further_choices(), *typed])
+    fallback = [{"fallback": request.fallback}] if request.fallback else []
+    return digest_of([*chosen, *sorted(set(request.apis)), *request.further_choices(), *typed, *fallback])
 
 
 def require_same_workspace(app: AppContext, earlier: Run) -> None:
@@ -92,8 +98,19 @@ def require_same_workspace(app: AppContext, earlier: Run) -> None:
         raise UsageError("other_workspace", message, "Continue it from there.")
 
 
-def _news_of_undo(app: AppContext, run: Run) -> str:
-    """Return what the user has undone of a conversation's changes since its last run began."""
+def _failed_attempt(app: AppContext, admission: Admission, run: Run, content: str) -> Run | None:
+    """Return the failed run whose key a new run takes over, since it asks the same again."""
+    earlier = app.ledger.run_with_same_key(run) if admission.request.retries and not run.parent else None
+    is_retried = earlier and earlier.state is State.FAILED and app.ledger.request_of(earlier.id) == content
+    return earlier if is_retried else None
+
+
+def _news_of_attempt(app: AppContext, failed: Run) -> str:
+    return news_of_attempt(app.ledger.events(failed.id), has_same_files=not failed.worktree)
+
+
+def _news_of_conversation(app: AppContext, run: Run) -> str:
+    """Return what a fallback has done, and the user has undone, since the conversation's last run began."""
     if run.conversation == run.id:
         return ""
     history = sorted(app.ledger.conversation(run.conversation), key=lambda event: event.at)
@@ -103,4 +120,4 @@ def _news_of_undo(app: AppContext, run: Run) -> str:
             notices.clear()
         elif isinstance(event.fact, FilesReverted):
             notices.append(event.fact.notice)
-    return " ".join(filter(None, notices))
+    return " ".join(filter(None, [news_of_fallback(history), *notices]))

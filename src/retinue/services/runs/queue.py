@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from retinue.core.errors import ConflictError, RetinueError, StorageError
-from retinue.core.limits import QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
+from retinue.core.limits import PROBE_SECONDS, QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
 from retinue.core.permissions.effects import SEND, SERVER_START
-from retinue.core.runs.events import CallFinished, ModelReplied, StateChanged
+from retinue.core.runs.events import CallFinished, Fact, ModelReplied, StateChanged
+from retinue.core.runs.holds import Hold, HoldKind
 from retinue.core.runs.run import Reason, Run, State
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
@@ -53,11 +54,15 @@ def postpone_or_park(app: AppContext, claim: Claim, error: Exception) -> Run:
         delay = retry_delay(app, ledger.stored_run(claim.run)) if may_be_temporary else None
         detail = app.secrets.hide(str(error) if is_expected else describe_bug(error))
         interrupted = StateChanged(State.WAITING, Reason.INTERRUPTED, detail)
+        hold = Hold(HoldKind.SETUP)
+        if isinstance(error, RetinueError) and error.code.endswith("_model_key"):
+            hold, delay = Hold(HoldKind.ACCOUNT), min(delay or PROBE_SECONDS, PROBE_SECONDS)
         if delay is None:
             ledger.record(claim, interrupted)
             notify(app, claim.run)
         else:
-            ledger.requeue(claim, delay, f"{detail} It is tried again in {delay:g} seconds.", [interrupted])
+            detail = f"{detail} It is tried again in {delay:g} seconds."
+            ledger.requeue(claim, delay, detail, [interrupted], hold)
         return ledger.run(claim.run)
 
 
@@ -67,9 +72,8 @@ def _decline(app: AppContext, claim: Claim, why: str) -> Run:
     was_declined = run.state is State.QUEUED and (run.detail or "").endswith(_DECLINED)
     waited = time.time() - run.updated.timestamp() if was_declined else 0
     facts = [] if was_declined else [StateChanged(State.WAITING, Reason.INTERRUPTED, why)]
-    app.ledger.requeue(
-        claim, min(_DECLINE_SECONDS + waited / 10, QUEUE_RETRY_SECONDS), f"{why} {_DECLINED}", facts
-    )
+    delay = min(_DECLINE_SECONDS + waited / 10, QUEUE_RETRY_SECONDS)
+    app.ledger.requeue(claim, delay, f"{why} {_DECLINED}", facts, Hold(HoldKind.SETUP))
     return app.ledger.run(claim.run)
 
 
@@ -83,10 +87,17 @@ def _count_interruptions(app: AppContext, run: Run) -> int:
     """Return how often a run was interrupted since it, or a descendant, last made progress."""
     latest = max(_progress(app, run), default=None)
     return sum(
-        isinstance(event.fact, StateChanged) and event.fact.reason is Reason.INTERRUPTED
+        _is_interruption(event.fact)
         for event in app.ledger.events(run.id)
         if latest is None or event.at >= latest
     )
+
+
+def _is_interruption(fact: Fact) -> bool:
+    """A run may sleep for a quota, an account or a cap any number of times."""
+    if not (isinstance(fact, StateChanged) and fact.reason is Reason.INTERRUPTED):
+        return False
+    return not fact.hold or fact.hold.kind is HoldKind.OUTAGE
 
 
 def _progress(app: AppContext, run: Run) -> Iterator[datetime]:

@@ -122,6 +122,7 @@ def _is_present(app: AppContext, member: TeamMember) -> bool:
 def _require_no_settings(member: TeamMember, request: RunRequest) -> None:
     flags = {
         "--model": request.model,
+        "--fallback": request.fallback,
         "--allow": request.allow,
         "--api": request.apis,
         "--worktree": request.worktree,

@@ -32,9 +32,14 @@ class ClusterWorker(Worker):
     """A worker that is one host of a cluster."""
 
     def __init__(
-        self, app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+        self,
+        app: AppContext,
+        concurrency: int,
+        on_run: Callable[[Run], None],
+        tell: Callable[[str], None],
+        max_cost: float | None = None,
     ) -> None:
-        super().__init__(app, concurrency, on_run, tell)
+        super().__init__(app, concurrency, on_run, tell, max_cost)
         settings, ledger = app.config.cluster, app.ledger
         loop = asyncio.get_running_loop()
         assert settings
@@ -83,9 +88,6 @@ class ClusterWorker(Worker):
             for clone, folder in clones.unused(app):
                 await asyncio.to_thread(clones.remove, app, clone, folder)
 
-    def _has_more(self) -> bool:
-        return bool(self._app.ledger.due_runs(1, running=True, movable=self._providers))
-
     async def _execute_placed(self, run: str) -> bool:
         """Execute a run that Temporal sent here. Return False to have it placed again.
 
@@ -96,7 +98,7 @@ class ClusterWorker(Worker):
             if (left := deadline - time.monotonic()) <= 0:
                 return False
             await asyncio.wait(self._tasks.values(), timeout=left, return_when=asyncio.FIRST_COMPLETED)
-        if run not in self._tasks and self._deadline is None:
+        if run not in self._tasks and self._deadline is None and not self.is_spent:
             with suppress(RetinueError):  # The main loop reports it.
                 app = self._with_current_settings()
                 if claim := app.ledger.claims.take_if_due(run, by_force=True):

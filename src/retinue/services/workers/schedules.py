@@ -156,6 +156,8 @@ def _for_any_host(app: AppContext, order: ScheduledRequest, spec: RunSpec) -> Sc
 def _request(app: AppContext, order: ScheduledRequest) -> RunRequest:
     flags: dict[str, Any] = {
         "model": order.model,
+        "fallback": order.fallback,
+        "retries": False,
         "allow": order.allow,
         "apis": order.apis,
         "budget": order.budget,

@@ -9,7 +9,11 @@ from retinue.services.workers.worker import Worker
 
 
 def make_worker(
-    app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+    app: AppContext,
+    concurrency: int,
+    on_run: Callable[[Run], None],
+    tell: Callable[[str], None],
+    max_cost: float | None = None,
 ) -> Worker:
     """Return a cluster's worker if the settings have `[cluster]`, and otherwise a local one."""
     try:
@@ -18,4 +22,4 @@ def make_worker(
             from retinue.services.workers.cluster_worker import ClusterWorker
     except ImportError as error:
         raise extra_missing("cluster", "A cluster's worker", error) from None
-    return (ClusterWorker if is_clustered else Worker)(app, concurrency, on_run, tell)
+    return (ClusterWorker if is_clustered else Worker)(app, concurrency, on_run, tell, max_cost)

@@ -2,15 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
 from retinue.core.errors import RetinueError, StorageError
 from retinue.core.limits import CHANGE_POLL_SECONDS, DRAIN_SECONDS, TICK_SECONDS
-from retinue.core.ports.drivers import Attendant
-from retinue.core.runs.run import Reason, Run, Stop
+from retinue.core.ports.drivers import WorkerAttendant
+from retinue.core.runs.budget import Pool
+from retinue.core.runs.holds import HoldKind
+from retinue.core.runs.run import Reason, Run, State, Stop
+from retinue.ledger import holds
 from retinue.ledger.claims import CLAIM_LOST, Claim
+from retinue.services.context import caps
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
 from retinue.services.runs import queue
@@ -24,7 +28,12 @@ class Worker:
     """Executes queued runs. There is no person to ask, so a call that needs approval always parks its run."""
 
     def __init__(
-        self, app: AppContext, concurrency: int, on_run: Callable[[Run], None], tell: Callable[[str], None]
+        self,
+        app: AppContext,
+        concurrency: int,
+        on_run: Callable[[Run], None],
+        tell: Callable[[str], None],
+        max_cost: float | None = None,
     ) -> None:
         """`on_run` gets each run that the worker is done with, and `tell` gets messages for the user."""
         require_outside_run(app, "start a worker")
@@ -33,6 +42,11 @@ class Worker:
         self._concurrency = concurrency
         self._on_run = on_run
         self._tell = tell
+        self._pool = Pool(max_cost) if max_cost else None
+        self._providers: Sequence[str] = ()
+        """The providers whose runs it takes although they are pinned to no host."""
+        self._daily_cost: float | None = 0.0
+        """The daily cap when the runs that sleep for it were last woken, or 0 before the first time."""
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._interrupt: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
         self._scheduler_lock: Lock | None = None
@@ -49,12 +63,15 @@ class Worker:
             self._interrupt.set_result(Stop(Reason.INTERRUPTED, "Its worker was told to stop."))
 
     async def run(self, *, until_empty: bool = False) -> None:
-        """Take and execute runs until the worker is stopped or, with `until_empty`, none is due."""
+        """Take and execute runs until the worker is stopped or has spent its cap.
+
+        With `until_empty`, it also ends once the queue has nothing left that can go on without a person.
+        """
         ledger = self._app.ledger
         seen = (0, 0)
         next_tick = 0.0
         last_error = ""
-        while self._deadline is None:
+        while self._deadline is None and not self.is_spent:
             try:
                 is_tick = time.monotonic() >= next_tick
                 if is_tick:
@@ -86,6 +103,18 @@ class Worker:
             if self._deadline and time.monotonic() > self._deadline:
                 self.stop()
 
+    @property
+    def is_spent(self) -> bool:
+        with suppress(StorageError):  # The main loop reports it.
+            return bool(self._pool and caps.left_in(self._app.ledger, self._pool) <= 0)
+        return False
+
+    @property
+    def leaves_runs(self) -> bool:
+        """Whether runs that this worker could take are still in the queue, or wait for a person."""
+        states = (State.QUEUED, State.WAITING)
+        return any(holds.of_queue(self._app.ledger, state, self._providers) for state in states)
+
     async def _fill(self, *, is_tick: bool) -> None:
         """Start due runs until every slot is taken."""
         if len(self._tasks) >= self._concurrency:
@@ -100,7 +129,10 @@ class Worker:
                 await asyncio.sleep(0)
 
     def _has_more(self) -> bool:
-        return bool(self._app.ledger.due_runs(1, running=True))
+        ledger = self._app.ledger
+        return bool(ledger.due_runs(1, running=True, movable=self._providers)) or any(
+            not (hold and hold.needs_person) for hold in holds.of_queue(ledger, State.QUEUED, self._providers)
+        )
 
     def _start(self, app: AppContext, claim: Claim) -> None:
         self._tasks[claim.run] = asyncio.create_task(self._run_claimed(app, claim))
@@ -131,7 +163,7 @@ class Worker:
             return 0 if self._interrupt.done() else queue.retry_delay(app, run)
 
         try:
-            return await execute(app, claimed, Attendant(), self._interrupt, retry=retry)
+            return await execute(app, claimed, WorkerAttendant(pool=self._pool), self._interrupt, retry=retry)
         finally:
             await claimed.driver.close()
 
@@ -147,12 +179,22 @@ class Worker:
     async def _tick(self) -> None:
         """Start the periodic tasks unless they are still running. The queue never waits for a slow one."""
         app = self._with_current_settings()
+        self._wake_runs(app)
         task = self._periodic_tasks or asyncio.create_task(self._do_periodic_tasks(app))
         self._periodic_tasks = task
         await asyncio.sleep(0)
         if task.done():
             self._periodic_tasks = None
             task.result()
+
+    def _wake_runs(self, app: AppContext) -> None:
+        """Wake the runs whose hold may have ended with this worker's start, or with a new daily cap."""
+        if self._daily_cost == 0:
+            holds.wake_for_new_worker(app.ledger)
+        if self._daily_cost != app.config.budget.daily_cost:
+            with app.ledger.change():
+                holds.wake(app.ledger, HoldKind.DAILY_COST)
+            self._daily_cost = app.config.budget.daily_cost
 
     async def _do_periodic_tasks(self, app: AppContext) -> None:
         self._scheduler_lock = self._scheduler_lock or Lock.acquire(self._app.folders.state / "clock.lock", 0)

@@ -70,8 +70,10 @@ def ask(
             fan_out = FanOut(app, request, read_prompt(prompt or ""), key=key)
             return fan_out.run(detaches=detaches, wait=wait, as_json=as_json)
         if enclosing := enclosing_run(app):
-            if key or request.allow or request.apis or request.model or request.worktree:
-                tell("Inside a run, --allow, --api, --key, --model and --worktree have no effect.")
+            if key or request.allow or request.apis or request.model or request.fallback or request.worktree:
+                tell(
+                    "Inside a run, --allow, --api, --fallback, --key, --model and --worktree have no effect."
+                )
             child = _ask_as_child(
                 enclosing, request, read_prompt(prompt or ""), continues, 0 if detaches else wait
             )

@@ -48,5 +48,5 @@ def _abilities(provider: Readiness) -> str:
         "steer": capabilities.steer,
         "ask first": capabilities.asks,
     }
-    abilities |= {f"budget {name}": name in capabilities.measures for name in ("tokens", "cost")}
+    abilities |= {f"budget {name}": name in capabilities.enforceable for name in ("tokens", "cost")}
     return ", ".join(name for name, has in abilities.items() if has)

@@ -44,9 +44,11 @@ def sync(
 
     The result is unchanged, green, fixed or failing. Only failing exits 1.
     """
-    if fix == "" or (fix is None and (flags["model"] or flags["apis"])):
+    if fix == "" or (fix is None and (flags["model"] or flags["fallback"] or flags["apis"])):
         raise UsageError(
-            "bad_usage", "No agent is named.", "Give --fix AGENT, which --model and --api are for."
+            "bad_usage",
+            "No agent is named.",
+            "Give --fix AGENT, which --model, --fallback and --api are for.",
         )
     if markdown and as_json:
         hint = "Use --json with `--report FILE.md`."

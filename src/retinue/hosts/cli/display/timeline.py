@@ -61,10 +61,10 @@ class Timeline:
                 return TimelineRow("warning", excerpt(text))
             case events.AnswerRejected(problem):
                 return TimelineRow("retry", excerpt(problem))
-            case events.UsageReported(tokens, cost):
-                return TimelineRow("usage", _spent(tokens, cost))
-            case events.ModelMetered():
-                return None
+            case events.UsageReported(tokens, cost, _, is_estimate):
+                return TimelineRow("usage", _spent(tokens, cost) + (" (estimated)" if is_estimate else ""))
+            case events.FellBack(to, why):
+                return TimelineRow("fallback", f"{to} goes on. {excerpt(why)}")
             case events.HostRequested(host, refusal):
                 return TimelineRow("refused", f"{host}: {refusal}") if refusal else TimelineRow("host", host)
             case events.ProviderFailed(kind, code, message):

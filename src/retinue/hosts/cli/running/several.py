@@ -10,6 +10,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
+from retinue.core.runs.budget import Pool
 from retinue.core.runs.run import Run
 from retinue.hosts.cli.display.outcome import exit_code, report
 from retinue.hosts.cli.output import emit, emit_json, tell
@@ -26,7 +27,7 @@ class FanOut:
     def __init__(self, app: AppContext, request: RunRequest, prompt: str, *, key: str | None) -> None:
         self._app = app
         self._names = [name.strip() for name in request.agent.split(",")]
-        self._request = request
+        self._request = replace(request, pool=Pool(request.budget.cost) if request.budget.cost else None)
         self._prompt = prompt
         self._key = key
         if not all(self._names):
@@ -86,6 +87,7 @@ class FanOut:
                 agent=name,
                 prompt=self._prompt,
                 budget=self._request.budget,
+                pool=self._request.pool,
                 schema=self._request.schema,
                 wait_seconds=seconds,
             )

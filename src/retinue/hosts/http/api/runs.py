@@ -36,6 +36,7 @@ class _Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     key: Annotated[str, Meta(min_length=1, max_length=KEY_CHARACTERS)] | None = None
     continues: Id | None = None
     model: str | None = None
+    fallback: _Name | None = None
     allow: list[Capability] = []
     apis: list[str] = []
     budget: Budget = Budget()
@@ -191,8 +192,9 @@ def deny(ctx: RequestContext, approval: Id, body: Denial) -> ReportedRun:
 
 
 def _flags(body: _Request) -> dict[str, Any]:
-    shared = {name: getattr(body, name) for name in ("model", "allow", "apis", "budget", "unattended")}
-    return shared | {"queue": True}
+    names = ("model", "fallback", "allow", "apis", "budget", "unattended")
+    # An `Idempotency-Key` comes again when a response was lost, which asks for no second attempt.
+    return {name: getattr(body, name) for name in names} | {"queue": True, "retries": bool(body.key)}
 
 
 def _queue(ctx: RequestContext, request: RunRequest, body: _Request) -> WithStatus[ReportedRun]:

@@ -15,6 +15,7 @@ from retinue.core.runs.transcript import ToolCall, ToolResult
 from retinue.core.runs.usage import Usage
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.journal import Journal
+from retinue.services.context.spending import RunSpending
 from retinue.services.context.trust import differing_files
 from retinue.services.effects.approval import ask_person, withdraw_approval
 from retinue.services.effects.changes import CallSnapshots
@@ -38,6 +39,7 @@ class LiveRunContext:
         self.spec = journal.spec
         self.attendant = journal.attendant
         self.sandboxes = self._gate.sandboxes
+        self.spending = RunSpending(journal)
         self.folder = journal.app.folders.conversation(journal.run.conversation)
         self.aborted = self._server.aborted
         """A future that completes if a request from a program inside the run stops the whole run."""
@@ -63,8 +65,8 @@ class LiveRunContext:
     def history(self) -> Iterator[Event]:
         return self.journal.app.ledger.conversation(self.journal.run.conversation)
 
-    def record(self, *facts: Fact, usage: Usage | None = None) -> None:
-        self.journal.record(*facts, usage=usage)
+    def record(self, *facts: Fact) -> None:
+        self.journal.record(*facts)
 
     def enforce(self, *limits: str) -> None:
         self.journal.enforce(*limits)

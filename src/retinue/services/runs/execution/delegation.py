@@ -1,6 +1,7 @@
 """Handing tasks to other agents. A child is executed by the process that executes its parent."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from typing import TypeAlias
@@ -9,13 +10,14 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest
 from retinue.core.errors import RetinueError, StorageError, suggest
-from retinue.core.limits import DELEGATION_DEPTH
+from retinue.core.limits import DELEGATION_DEPTH, TICK_SECONDS
 from retinue.core.permissions.effects import DELEGATE, Capability, Effect
 from retinue.core.ports.tools import Action, Output, ToolError
+from retinue.core.runs.events import Noted
 from retinue.core.runs.run import AGENT, PANE, Reason, Run, Stop, short
 from retinue.services.admission.request import RunRequest
 from retinue.services.context import children
-from retinue.services.context.journal import Journal
+from retinue.services.context.journal import FALLBACK_STEP, STEP, Journal
 from retinue.services.context.texts import checked_text
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.lifecycle import admit, submit
@@ -42,7 +44,7 @@ class Delegation:
     def plan_child(self, call: str, request: RunRequest, prompt: str) -> Action:
         """Admit a child run, and return the action that submits it and waits for its outcome."""
         journal, agent = self._journal, request.agent
-        if request.kind == AGENT:
+        if request.kind == AGENT and not call.startswith(STEP + FALLBACK_STEP):
             self._require_delegable(agent)
         # `finish_children` leaves a child that works beside others to the call that is made again.
         earlier = children.child_of(journal, call) if request.kind != AGENT else None
@@ -83,10 +85,29 @@ class Delegation:
     async def _finish(self, child: ClaimedRun | Run) -> Run:
         """Return the child once it has ended. If it parks instead, this run parks with it."""
         run = await (self._execute_child(child) if isinstance(child, ClaimedRun) else self._follow(child))
+        while not run.state.ended and await self._sleep_for(run):
+            resumed = kind_of(self._app, run).resume_child(self._journal, run)
+            run = await self._execute_child(resumed) if isinstance(resumed, ClaimedRun) else resumed
         if not run.state.ended:
             assert run.reason
-            raise Stop(run.reason, f"Its child {short(run.id)} ({run.agent}) waits: {run.detail}")
+            detail = f"Its child {short(run.id)} ({run.agent}) waits: {run.detail}"
+            raise Stop(run.reason, detail, hold=run.hold)
         return run
+
+    async def _sleep_for(self, child: Run) -> bool:
+        """Wait here until a child's hold has passed, if its tree is a task that no worker will continue."""
+        journal, hold = self._journal, child.hold
+        root = journal.ancestry[-1].run
+        if root.queued or not root.is_task or not hold or not hold.until or hold.needs_person:
+            return False
+        journal.record(
+            Noted(f"`{child.agent}` goes on at {hold.until.astimezone():%a %H:%M}. {child.detail}")
+        )
+        with journal.clock.paused():
+            # A long sleep would not notice that the machine has slept too.
+            while time.time() < hold.until.timestamp() and not self._app.ledger.run(child.id).state.ended:
+                await asyncio.sleep(TICK_SECONDS)
+        return True
 
     async def _execute_child(self, child: ClaimedRun) -> Run:
         with child.claim:

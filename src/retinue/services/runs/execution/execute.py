@@ -11,16 +11,20 @@ from msgspec.structs import replace
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.ports.drivers import Attendant
 from retinue.core.runs.events import Noted, StateChanged
+from retinue.core.runs.holds import HoldKind
 from retinue.core.runs.run import Reason, Run, State, Stop
+from retinue.ledger import holds
 from retinue.services.context import children
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import Journal
 from retinue.services.context.notification import notify
+from retinue.services.context.spending import RunSpending
 from retinue.services.context.telemetry import trace_run
 from retinue.services.effects import recovery
 from retinue.services.effects.changes import CallSnapshots
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.delegation import Delegation, inherited_stop
+from retinue.services.runs.execution.fallback import perform
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.registry import executed_kind_of, kind_of
 
@@ -100,6 +104,7 @@ def _traced(journal: Journal, parent: Journal | None) -> Iterator[Journal]:
 def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] | None = None) -> None:
     """Record that a run has ended or parked. An ending run first settles its children, calls and worktree."""
     journal.catch_up()
+    RunSpending(journal).charge_lost()
     if (
         journal.cancel_requested
         and stop.reason.state is State.WAITING
@@ -119,17 +124,32 @@ def conclude(journal: Journal, stop: Stop, retry: Callable[[Run], float | None] 
     if state is not State.CANCELLED and journal.state is not State.RUNNING:
         journal.record(StateChanged(State.RUNNING))
     detail = journal.app.secrets.hide(stop.detail) if stop.detail else stop.detail
-    change = StateChanged(state, stop.reason, detail)
-    if retry and stop.reason is Reason.INTERRUPTED and (delay := retry(journal.run)) is not None:
-        again = f"It is tried again in {delay:g} seconds." if delay else ""
-        journal.record()  # Charge the working time so far.
-        journal.app.ledger.requeue(journal.claim, delay, f"{detail} {again}".strip(), [change])
-        journal.catch_up()
+    change = StateChanged(state, stop.reason, detail, stop.hold if state is State.WAITING else None)
+    if stop.reason is Reason.INTERRUPTED and _requeue(journal, change, retry):
         return
     journal.record(change, output=stop.output)
     # The user was notified of an approval when it was requested.
     if not journal.run.parent and stop.reason is not Reason.APPROVAL:
         notify(journal.app, journal.run.id)
+
+
+def _requeue(journal: Journal, change: StateChanged, retry: Callable[[Run], float | None] | None) -> bool:
+    """Put an interrupted run back in the queue, and return False if it must wait for a person instead."""
+    ledger, hold, detail = journal.app.ledger, change.hold, change.detail
+    if hold and journal.run.queued and (hold.until or hold.kind is HoldKind.WORKER_COST):
+        delay = max(0.0, hold.until.timestamp() - time.time()) if hold.until else 0.0
+    elif retry and (later := retry(journal.run)) is not None:
+        delay, detail = later, f"{detail} It is tried again in {later:g} seconds." if later else detail
+    else:
+        return False
+    # Of all the runs that wait for one thing, the user hears of the first, and only once.
+    is_news = hold and hold.needs_person and not (journal.run.hold or holds.has_sleepers(ledger, hold.scope))
+    journal.record()  # Charge the working time so far.
+    ledger.requeue(journal.claim, delay, detail, [change], hold)
+    journal.catch_up()
+    if is_news:
+        notify(journal.app, journal.run.id)
+    return True
 
 
 def _own_checkout(journal: Journal) -> "Checkout | None":
@@ -227,6 +247,7 @@ async def _run_driver(journal: Journal, claimed: ClaimedRun, ctx: LiveRunContext
         journal.record(StateChanged(State.WAITING, Reason.INTERRUPTED, "Its process died."), running)
     else:
         journal.record(running)
+    ctx.spending.charge_lost()
     journal.enforce()
     if checkout := _own_checkout(journal):
         await asyncio.to_thread(checkout.prepare)
@@ -237,7 +258,7 @@ async def _run_driver(journal: Journal, claimed: ClaimedRun, ctx: LiveRunContext
         from retinue.services.runs.execution.commands import set_up_worktree
 
         await set_up_worktree(ctx, checkout)
-    return Stop(Reason.ANSWERED, output=await claimed.driver.perform(ctx))
+    return Stop(Reason.ANSWERED, output=await perform(ctx, claimed.driver))
 
 
 async def _watch(journal: Journal) -> NoReturn:

@@ -11,6 +11,7 @@ from retinue.core.runs.run import Run, short
 from retinue.core.runs.spec import RunSpec
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.drivers import build_driver
+from retinue.services.admission.fallback import fallback_driver, is_agent, require_delegation
 from retinue.services.admission.preflight import require_capable, require_measurable, require_route
 from retinue.services.admission.request import RunRequest
 from retinue.services.admission.resolution import ResolvedAgent
@@ -39,6 +40,8 @@ class AgentKind(LocalKind):
         require_capable(resolved.profile, spec, request.continues)
         ancestry = request.parent.ancestry if request.parent else []
         require_measurable(resolved.profile, driver, [spec.budget, *(each.spec.budget for each in ancestry)])
+        if spec.fallback and not request.parent:
+            self._try_fallback(app, request, spec, driver)
         return Admission(
             kind=self,
             request=request,
@@ -47,6 +50,22 @@ class AgentKind(LocalKind):
             notes=tuple(resolved.notes),
             artifacts=resolved.artifacts,
         )
+
+    def _try_fallback(self, app: AppContext, request: RunRequest, spec: RunSpec, driver: Driver) -> None:
+        if is_agent(app, spec.fallback):
+            require_delegation(spec)
+            self.admit(
+                app,
+                replace(request, agent=spec.fallback, model=None, fallback=None, tools=(), continues=None),
+            )
+            return
+        other, profile = (
+            fallback_driver(app, driver, spec.fallback),
+            app.providers[spec.definition.settings.provider],
+        )
+        if not request.remote:
+            require_route(profile.id, other)
+        require_measurable(profile, other, [spec.budget])
 
     def preview(self, app: AppContext, request: RunRequest, prompt: str) -> bytes:
         resolved = ResolvedAgent(app, request)

@@ -125,6 +125,7 @@ def try_agent(app: AppContext, agent: str, request: RunRequest, policy: Policy) 
     trial = RunRequest(
         agent=agent,
         model=request.model,
+        fallback=request.fallback,
         allow=request.allow,
         apis=request.apis,
         budget=request.budget,

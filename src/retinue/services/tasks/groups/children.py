@@ -1,6 +1,7 @@
 """Starting tasks as children, and describing each in a row."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from typing import Generic, TypeVar
@@ -19,6 +20,7 @@ from retinue.services.runs.interface import Admission
 from retinue.services.runs.local.workflow import WorkflowKind
 from retinue.services.tasks import records
 from retinue.services.tasks.report import ContestReport, PlanReport, TaskReport, TaskRow
+from retinue.services.tasks.spec import TaskRequest
 
 Settings = TypeVar("Settings")
 _APPROVAL_POLL_SECONDS = 0.5
@@ -56,14 +58,16 @@ class ChildTasks:
         self._working[asyncio.create_task(self._perform(name, request, prompt))] = name
 
     async def wait_for_one(self) -> None:
-        """Wait until a task ends or parks. Meanwhile, go on with any that was approved or cancelled."""
+        """Wait until a task ends or parks. Meanwhile, go on with any that no longer has to wait."""
         while True:
             timeout = _APPROVAL_POLL_SECONDS if self.parked else None
             done, _ = await asyncio.wait(self._working, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             for name, stop in list(self.parked.items()):
                 run = self.run_of(name)
                 is_decided = run and (
-                    run.state.ended or (stop.reason is Reason.APPROVAL and not run.approval)
+                    run.state.ended
+                    or (stop.reason is Reason.APPROVAL and not run.approval)
+                    or _has_passed(stop)
                 )
                 if is_decided and name not in self.working:
                     del self.parked[name]
@@ -101,6 +105,8 @@ class ChildTasks:
 
     async def _perform(self, name: str, request: RunRequest, prompt: str) -> None:
         ctx = self._ctx
+        if isinstance(request, TaskRequest) and request.options.agent != ctx.spec.fallback:
+            request = replace(request, fallback=ctx.spec.fallback)
         try:
             result = await self._steps.gated(
                 f"task:{name}", lambda call: ctx.start_child(call, request, prompt)
@@ -118,6 +124,10 @@ class ChildTasks:
                 self.runs[name] = run
             else:
                 self.refusals[name] = result.text
+
+
+def _has_passed(stop: Stop) -> bool:
+    return bool(stop.hold and stop.hold.until and stop.hold.until.timestamp() <= time.time())
 
 
 def name_of(child: Run) -> str:

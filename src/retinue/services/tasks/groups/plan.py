@@ -80,7 +80,10 @@ def _try(app: AppContext, plan: PlanRequest, task: PlannedTask, target: str | No
     """Admit a task as a trial, so that a problem shows before any agent starts."""
     budget = Budget(cost=plan.budget.cost).overridden_by(task.budget)
     flags = {"allow": plan.allow, "apis": plan.apis, "unattended": plan.unattended}
-    request = task_request(task.options, model=task.model, budget=budget, target=target, **flags)
+    fallback = None if plan.fallback in task.options.authors else plan.fallback
+    request = task_request(
+        task.options, model=task.model, fallback=fallback, budget=budget, target=target, **flags
+    )
     try:
         kind_for(app, request).admit(app, request)
     except RetinueError as error:

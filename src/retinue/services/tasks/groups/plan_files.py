@@ -177,5 +177,5 @@ def _budget(app: AppContext, matter: TaskFrontMatter, flags: Budget) -> Budget:
     """Return a task's own budget. A file can spend no more than the user's settings and flags allow."""
     own = matter.budget if isinstance(matter.budget, Budget) else Budget(cost=matter.budget)
     spending = Budget(tokens=DEFAULT_BUDGET.tokens, cost=DEFAULT_BUDGET.cost)
-    ceiling = spending.overridden_by(app.config.budget).overridden_by(flags)
+    ceiling = spending.overridden_by(app.config.budget.of_run).overridden_by(flags)
     return replace(flags, cost=None).overridden_by(own.capped_by(ceiling))

@@ -15,7 +15,7 @@ from retinue.core.limits import CHANGE_POLL_SECONDS
 from retinue.core.ports.drivers import Handler
 from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.ports.tools import Tool, ToolError
-from retinue.core.runs.budget import Budget
+from retinue.core.runs.budget import Budget, Pool
 from retinue.core.runs.run import Run, State
 from retinue.core.runs.transcript import ToolResult
 from retinue.services.admission.agents import AgentRegistry
@@ -42,6 +42,7 @@ class Ask(Struct, frozen=True, kw_only=True):
     prompt: str
     continues: str | None = None
     budget: Budget = Budget()
+    pool: Pool | None = None
     schema: Mapping[str, Any] | None = None
     wait_seconds: float | None = None
     """How long to wait for the child, or None to wait until it ends."""
@@ -155,7 +156,9 @@ class CallbackHandlers:
         journal, call = self._journal, _new_call()
         earlier = None if ask.continues is None else self._child(ask.continues)
         journal.enforce("tool_calls", "turns", "tokens", "cost")
-        request = RunRequest(agent=ask.agent, continues=earlier, budget=ask.budget, schema=ask.schema)
+        request = RunRequest(
+            agent=ask.agent, continues=earlier, budget=ask.budget, pool=ask.pool, schema=ask.schema
+        )
 
         async def delegate() -> ToolResult:
             journal.waiting_programs += 1

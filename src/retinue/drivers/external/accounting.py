@@ -1,0 +1,165 @@
+"""What one turn of a program spends: by the gateway's count, or else by the program's own."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from retinue.core.limits import ESTIMATED_OUTPUT_TOKENS
+from retinue.core.ports.drivers import RunContext
+from retinue.core.ports.models import ModelSettings, Price, cost_of
+from retinue.core.ports.turns import ProviderFailure, Spent
+from retinue.core.runs.events import UsageReported
+from retinue.core.runs.holds import Hold, HoldKind
+from retinue.core.runs.usage import Account, Charge, Payer, Tokens
+from retinue.drivers.external import limits
+from retinue.drivers.external.metering import Meter
+from retinue.models.failures import Refusal
+
+_HOLDS = {
+    "quota": HoldKind.QUOTA,
+    "unavailable": HoldKind.OUTAGE,
+    "no_credit": HoldKind.ACCOUNT,
+    "logged_out": HoldKind.ACCOUNT,
+}
+_CODES = {"quota": "quota", "transient": "unavailable", "credit": "no_credit", "auth": "logged_out"}
+
+
+class _Request(Struct):
+    """A request that the gateway may send."""
+
+    meter: Meter
+    payer: Payer
+    prices: Sequence[Price]
+    is_price_assumed: bool
+    reservation: str | None = None
+    """It is None once the request has been charged."""
+
+    def charge(self, tokens: Tokens, *, is_estimate: bool) -> Charge:
+        meter = self.meter
+        charge = Charge(self.payer, meter.served_by or meter.model, tokens, cost_of(tokens, self.prices))
+        if is_estimate:
+            return replace(charge, estimated="tokens")
+        if meter.billed is not None:
+            return replace(charge, cost=meter.billed)
+        return replace(charge, estimated="price") if self.is_price_assumed else charge
+
+
+class Accounting:
+    def __init__(
+        self,
+        ctx: RunContext,
+        account: Account,
+        model: str,
+        prices: Callable[[ModelSettings], Sequence[Price]],
+        assumed_price: Price | None,
+    ) -> None:
+        """`model` is as it was asked for."""
+        self.account = account
+        self._spending = ctx.spending
+        self._model = self._real_model = model
+        self._prices = prices
+        self._assumed_price = assumed_price
+        self._has_metered = self._has_assumed_price = False
+        self._largest = Tokens(0, 0)
+        self._metered_cost = self._reported_cost = 0.0
+        self._refusal: Refusal | None = None
+        """Why the latest request has failed, if it has."""
+        self._refusals = 0
+
+    def require_open(self) -> None:
+        """Stop unless a request could be sent now."""
+        self._spending.require_available(self.account, self._model)
+        self._spending.require_room(self.account)
+
+    async def admit(self, meter: Meter, upstream: str, *, has_key: bool) -> Callable[[], None]:
+        """Wait until a request fits under every cap, and return what charges it. Stop if it never will."""
+        prices = await asyncio.to_thread(self._prices, meter.settings(upstream))
+        assumed = [self._assumed_price] if self._assumed_price and not prices else []
+        payer: Payer = "key" if has_key else "login" if self.account.payer == "login" else "free"
+        request = _Request(meter, payer, prices or assumed, bool(assumed))
+        # Dense text has more tokens than the estimate, and all of it may be written to the cache.
+        sent = max(meter.input * 2, self._largest.input)
+        most = Tokens(sent, max(meter.most_output, self._largest.output), cache_write=sent)
+        estimate = request.charge(Tokens(meter.input, ESTIMATED_OUTPUT_TOKENS), is_estimate=True)
+        request.reservation = await self._spending.reserve(
+            estimate, request.charge(most, is_estimate=True).usage
+        )
+        self._has_metered = True
+        self._has_assumed_price |= request.is_price_assumed
+        return partial(self._settle, request)
+
+    def _settle(self, request: _Request) -> None:
+        """Charge a request that has ended, however it did, unless that is done."""
+        meter, reservation = request.meter, request.reservation
+        if reservation is None:
+            return
+        request.reservation, tokens = None, meter.finish()
+        self._refusal, self._refusals = meter.refusal, self._refusals + 1 if meter.refusal else 0
+        if tokens is None:
+            self._spending.charge(None, settles=reservation)
+            return
+        charge = request.charge(tokens, is_estimate=not meter.is_complete)
+        self._largest = Tokens(*map(max, astuple(tokens), astuple(self._largest)))
+        self._metered_cost += charge.cost or 0.0
+        self._spending.charge(charge, UsageReported.of(charge), settles=reservation)
+        if not meter.refusal and self._real_model == self._model:
+            self._spending.note_reply(self.account, self._model, charge.model)
+
+    def take_report(self, spent: Spent) -> None:
+        """Charge what the program reports, apart from what the gateway has counted."""
+        if spent.model:
+            self._real_model = spent.model
+            self._spending.note_reply(self.account, self._model, spent.model)
+        if self._has_metered:
+            self._reported_cost += spent.cost or 0.0
+            self._spending.charge(None, turns=spent.turns)
+            return
+        charge = Charge(self.account.payer, self._real_model, spent.tokens, spent.cost)
+        self._spending.charge(charge, UsageReported.of(charge), turns=spent.turns)
+
+    def require_room_unless_metered(self) -> None:
+        """Stop at a shared cap between two calls, if no request can be held back."""
+        if not self._has_metered:
+            self._spending.require_room(self.account)
+
+    def close(self) -> None:
+        """Take the cost from a program with a price list of its own, where that knows more than Retinue's."""
+        difference = round(self._reported_cost - self._metered_cost, 9)
+        is_better = difference > 0 or (difference < 0 and self._has_assumed_price)
+        if self._assumed_price and self._reported_cost and is_better:
+            charge = Charge(self.account.payer, self._real_model, Tokens(0, 0), difference)
+            if self._has_assumed_price:
+                charge = replace(charge, estimated="price")
+            self._spending.charge(charge, UsageReported.of(charge))
+
+    def futile_retry(self, title: str, delay: float) -> ProviderFailure | None:
+        """Return the failure that ends the turn, if the program is about to retry for too long or in vain."""
+        refusal, patience = self._refusal, self._spending.patience
+        if not refusal or refusal.kind not in _CODES:
+            return None
+        # Not every program says how long it waits, so its pauses are taken to double.
+        longest = max(
+            delay, _seconds(refusal) or 0, limits.FIRST_RETRY_SECONDS * 2 ** min(self._refusals, 16)
+        )
+        if refusal.kind in ("quota", "transient") and longest <= patience:
+            return None
+        message = f"{title} reports: {refusal.text[: limits.STDERR_BYTES].rstrip('. ')}."
+        return ProviderFailure("retryable", _CODES[refusal.kind], message)
+
+    def hold_for(self, failure: ProviderFailure) -> Hold | None:
+        """Return what a failed turn waits for. The vendor's own reply says more than a program passes on."""
+        code, seconds = failure.code, failure.resets_at and failure.resets_at - time.time()
+        if self._refusal and self._refusal.kind in _CODES and code in (*_HOLDS, "rejected"):
+            code, seconds = _CODES[self._refusal.kind], _seconds(self._refusal) or seconds
+        return (
+            self._spending.hold(_HOLDS[code], self.account, self._model, seconds) if code in _HOLDS else None
+        )
+
+
+def _seconds(refusal: Refusal) -> float | None:
+    return None if refusal.retry_after == math.inf else refusal.retry_after
