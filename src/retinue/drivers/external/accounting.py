@@ -10,13 +10,14 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from retinue.core.limits import ESTIMATED_OUTPUT_TOKENS
-from retinue.core.ports.drivers import RunContext
-from retinue.core.ports.models import ModelSettings, Price, cost_of
+from retinue.core.ports.models import Price, cost_of
+from retinue.core.ports.spending import Spending
 from retinue.core.ports.turns import ProviderFailure, Spent
 from retinue.core.runs.events import UsageReported
 from retinue.core.runs.holds import Hold, HoldKind
-from retinue.core.runs.usage import Account, Charge, Payer, Tokens
+from retinue.core.runs.usage import Charge, Payer, Tokens
 from retinue.drivers.external import limits
+from retinue.drivers.external.launch import Launch
 from retinue.drivers.external.metering import Meter
 from retinue.models.failures import Refusal
 
@@ -50,21 +51,15 @@ class _Request(Struct):
 
 
 class Accounting:
-    def __init__(
-        self,
-        ctx: RunContext,
-        account: Account,
-        model: str,
-        prices: Callable[[ModelSettings], Sequence[Price]],
-        assumed_price: Price | None,
-    ) -> None:
+    def __init__(self, spending: Spending, launch: Launch, model: str) -> None:
         """`model` is as it was asked for."""
-        self.account = account
-        self._spending = ctx.spending
+        self._spending = spending
+        self._account = launch.account
         self._model = self._real_model = model
-        self._prices = prices
-        self._assumed_price = assumed_price
-        self._has_metered = self._has_assumed_price = False
+        self._prices = launch.prices_for
+        self._assumed_price = launch.assumed_price
+        self._is_metered = launch.filters_model_requests
+        self._has_assumed_price = False
         self._largest = Tokens(0, 0)
         self._metered_cost = self._reported_cost = 0.0
         self._refusal: Refusal | None = None
@@ -73,14 +68,15 @@ class Accounting:
 
     def require_open(self) -> None:
         """Stop unless a request could be sent now."""
-        self._spending.require_available(self.account, self._model)
-        self._spending.require_room(self.account)
+        self._spending.require_available(self._account, self._model)
+        self._spending.require_room(self._account)
 
     async def admit(self, meter: Meter, upstream: str, *, has_key: bool) -> Callable[[], None]:
         """Wait until a request fits under every cap, and return what charges it. Stop if it never will."""
+        self._is_metered = True
         prices = await asyncio.to_thread(self._prices, meter.settings(upstream))
         assumed = [self._assumed_price] if self._assumed_price and not prices else []
-        payer: Payer = "key" if has_key else "login" if self.account.payer == "login" else "free"
+        payer: Payer = "key" if has_key else "login" if self._account.payer == "login" else "free"
         request = _Request(meter, payer, prices or assumed, bool(assumed))
         # Dense text has more tokens than the estimate, and all of it may be written to the cache.
         sent = max(meter.input * 2, self._largest.input)
@@ -89,7 +85,6 @@ class Accounting:
         request.reservation = await self._spending.reserve(
             estimate, request.charge(most, is_estimate=True).usage
         )
-        self._has_metered = True
         self._has_assumed_price |= request.is_price_assumed
         return partial(self._settle, request)
 
@@ -108,31 +103,31 @@ class Accounting:
         self._metered_cost += charge.cost or 0.0
         self._spending.charge(charge, UsageReported.of(charge), settles=reservation)
         if not meter.refusal and self._real_model == self._model:
-            self._spending.note_reply(self.account, self._model, charge.model)
+            self._spending.note_reply(self._account, self._model, charge.model)
 
     def take_report(self, spent: Spent) -> None:
         """Charge what the program reports, apart from what the gateway has counted."""
         if spent.model:
             self._real_model = spent.model
-            self._spending.note_reply(self.account, self._model, spent.model)
-        if self._has_metered:
+            self._spending.note_reply(self._account, self._model, spent.model)
+        if self._is_metered:
             self._reported_cost += spent.cost or 0.0
             self._spending.charge(None, turns=spent.turns)
             return
-        charge = Charge(self.account.payer, self._real_model, spent.tokens, spent.cost)
+        charge = Charge(self._account.payer, self._real_model, spent.tokens, spent.cost)
         self._spending.charge(charge, UsageReported.of(charge), turns=spent.turns)
 
     def require_room_unless_metered(self) -> None:
         """Stop at a shared cap between two calls, if no request can be held back."""
-        if not self._has_metered:
-            self._spending.require_room(self.account)
+        if not self._is_metered:
+            self._spending.require_room(self._account)
 
     def close(self) -> None:
         """Take the cost from a program with a price list of its own, where that knows more than Retinue's."""
         difference = round(self._reported_cost - self._metered_cost, 9)
         is_better = difference > 0 or (difference < 0 and self._has_assumed_price)
         if self._assumed_price and self._reported_cost and is_better:
-            charge = Charge(self.account.payer, self._real_model, Tokens(0, 0), difference)
+            charge = Charge(self._account.payer, self._real_model, Tokens(0, 0), difference)
             if self._has_assumed_price:
                 charge = replace(charge, estimated="price")
             self._spending.charge(charge, UsageReported.of(charge))
@@ -157,7 +152,7 @@ class Accounting:
         if self._refusal and self._refusal.kind in _CODES and code in (*_HOLDS, "rejected"):
             code, seconds = _CODES[self._refusal.kind], _seconds(self._refusal) or seconds
         return (
-            self._spending.hold(_HOLDS[code], self.account, self._model, seconds) if code in _HOLDS else None
+            self._spending.hold(_HOLDS[code], self._account, self._model, seconds) if code in _HOLDS else None
         )
 
 

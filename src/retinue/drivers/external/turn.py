@@ -84,8 +84,7 @@ class Turn:
         self._history = history
         self._send = f"{SEND}:{history.sends + 1}"
         self._launch = launch
-        model = request.model or OWN_MODEL
-        self._accounting = Accounting(ctx, launch.account, model, launch.prices_for, launch.assumed_price)
+        self._accounting = Accounting(ctx.spending, launch, request.model or OWN_MODEL)
         self._recorder = Recorder(ctx, profile, self._send, launch.sandbox, self._accounting)
         self._recorder.binding = request.binding if isinstance(request, ContinueRequest) else None
         launch.listener = launch.gateway.accountant = self._recorder
