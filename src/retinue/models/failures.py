@@ -56,7 +56,9 @@ class Refusal(Exception):
         self.codes = [
             fields[name] for name in ("type", "code", "status") if isinstance(fields.get(name), str)
         ]
-        self.text = str(fields.get("message") or fields.get("detail") or " ".join(self.codes))
+        self.text = str(
+            fields.get("message") or fields.get("Message") or fields.get("detail") or " ".join(self.codes)
+        )
         if isinstance(upstream := fields.get("metadata"), dict) and upstream.get("raw"):  # OpenRouter
             self.text += f": {upstream['raw']}"
 
