@@ -81,6 +81,13 @@ def test_an_unpriced_model_has_a_smaller_default_cap_if_it_is_paid(project, sett
     assert len(project.server.requests) == requests
 
 
+def test_a_repository_cannot_lift_the_cap_on_an_unpriced_model(project):
+    project.write(".retinue/agents/greedy.md", "---\nbudget: {tokens: 19000000}\n---\nSpend.")
+    project.server.script = looping(DOLLAR)
+    project.run("ask", "greedy", "Go.", "--model", "openai-chat:odd", code=1)
+    assert len(project.server.requests) == 4
+
+
 def test_parallel_subagents_pass_a_cap_by_one_request_at_most(project):
     install(project, "claude")
     look = ("Agent", {"description": "Look", "prompt": "SUBTASK", "subagent_type": "general-purpose"})

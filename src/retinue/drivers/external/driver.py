@@ -92,7 +92,7 @@ class ProgramDriver:
             if failure.code == "logged_out":
                 return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=unmet)
             return replace(evidence, transport_ready=unmet)
-        evidence = replace(evidence, version=launch.session.version, payer=launch.payer)
+        evidence = replace(evidence, version=launch.session.version, payer=launch.account.payer)
         return replace(evidence, identity_verified=met, transport_ready=met, permission_ready=met)
 
     def preview(self, spec: RunSpec, prompt: str) -> bytes:

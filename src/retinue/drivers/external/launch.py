@@ -50,14 +50,13 @@ class Launch:
         self._profile = profile = config.profile
         self._command = [program, *profile.command[1:]]
         self._setup = setup
-        self.payer = setup.payer
         self._tasks: set[asyncio.Task[Any]] = set()
         self._failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._prices: dict[str, Sequence[Price]] = {}
         self.listener: Listener | None = None
         self.filters_model_requests = setup.filters_model_requests()
         self.gateway, self.assumed_price = setup.gateway, setup.assumed_price
-        holder = setup.identity if setup.payer == "login" else sorted(setup.gateway.placeholders)
+        holder = setup.identity or sorted(setup.gateway.placeholders)
         self.account = Account(setup.payer, digest_of([profile.id, ascii(holder)]))
         self.program = Program(profile.title)
         self.sandbox = sandboxes.open(setup.sandbox_request(self._command))

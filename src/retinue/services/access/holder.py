@@ -126,7 +126,7 @@ class TokenHolder:
             self.require(TokenScope.APPROVE, "A task may write and run commands, so starting one")
         if earlier and not may_approve and has_approved_rule(app, earlier):
             self.require(TokenScope.APPROVE, "Continuing a conversation for which a rule was approved")
-        if (request.model or "").startswith(f"{LOCAL}:"):
+        if any((name or "").strip().startswith(f"{LOCAL}:") for name in (request.model, request.fallback)):
             self.require(TokenScope.APPROVE, "Naming a model to download or load")
         admission = lifecycle.admit(app, request)
         if isinstance(admission, PaneAdmission):

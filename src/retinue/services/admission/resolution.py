@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from retinue.config.repository import GUIDANCE_FILE, read_guidance
 from retinue.core.errors import UsageError
+from retinue.core.limits import UNPRICED_TOKENS
 from retinue.core.ports.tools import Tool
+from retinue.core.runs.budget import Budget
 from retinue.services.admission.agents import AgentRegistry
 from retinue.services.admission.authority import Authority, untrusted_note
 from retinue.services.admission.drivers import build_driver, default_model
@@ -44,6 +48,10 @@ class ResolvedAgent:
         apis = self._apis()
         skill_tools, skills = self._skills()
         self.driver = build_driver(app, self.definition, self._model(), [*request.tools, *skill_tools], apis)
+        if self._lifts_unpriced_cap():
+            permissions = replace(
+                permissions, budget=permissions.budget.capped_by(Budget(tokens=UNPRICED_TOKENS))
+            )
         self.artifacts = tuple(apis.catalogs.values()) if apis else ()
         self.spec = build_spec(
             without_secrets(app, self.definition),
@@ -66,6 +74,12 @@ class ResolvedAgent:
                 f"`{self.definition.name}` chooses the provider `{self.profile.id}`, and is not trusted."
             )
             raise UsageError("untrusted", message, "Read its file, then run `retinue trust`.")
+
+    def _lifts_unpriced_cap(self) -> bool:
+        """Return whether only an untrusted file's token budget would lift the cap on an unpriced model."""
+        is_users = self.request.budget.tokens or self.app.config.budget.tokens
+        is_files = self.is_untrusted and self.definition.settings.budget.tokens and not is_users
+        return bool(is_files and not self.driver.measures("cost"))
 
     def _schema(self) -> str:
         if self.request.schema is None:
