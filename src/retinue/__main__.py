@@ -16,6 +16,10 @@ def main() -> None:
         from retinue.codegen.runner.prefork import prefork_worker
 
         prefork_worker(sys.argv[2:])
+    if sys.argv[1:2] in (["ask"], ["task"]):
+        from retinue.hosts.cli.running.daemonize import hand_over_early
+
+        hand_over_early(sys.argv[1:])
     from retinue.hosts.cli import main as cli
 
     cli.main()

@@ -109,7 +109,7 @@ def retinue() -> None:
     """
 
 
-def main() -> None:
+def main(command: click.Command = retinue) -> None:
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -119,7 +119,7 @@ def main() -> None:
             from retinue.hosts.cli import external
 
             external.run(arguments[0], arguments[1:], _MODULES)
-        code = retinue.main(arguments, "retinue", standalone_mode=False)
+        code = command.main(arguments, "retinue", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
         code = UsageError.exit_code

@@ -1,66 +1,118 @@
 """Lets a command exit while its executor stays behind, for an agent program that awaits an approval.
 
-The process forks before it executes anything. The parent only relays signals and takes the exit code.
+The executor is a new interpreter, since on macOS a fork crashes in libraries that its parent has used. The
+command only relays signals to it and takes its exit code.
 """
 
 import os
 import signal
 import socket
 import sys
-import threading
-from collections.abc import Callable
+import time
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from typing import NoReturn
 
-from retinue.services.context.app import AppContext
-from retinue.services.runs.interface import ClaimedRun
+PROGRAMS = ("claude", "codex", "gemini", "opencode")
+"""The built-in agent programs, whose profiles take too long to import here."""
+RELAYED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+_CHANNEL_VARIABLE = "RETINUE_COMMAND_CHANNEL"
+_ECHO_SECONDS = 0.5
 
-_RELAYED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
+class Command:
+    """The command that waits for this executor, which dies with it until `exit` is called."""
 
-def fork_executor(app: AppContext, claimed: ClaimedRun) -> Callable[[int], None]:
-    """Fork, and return in the child a function that makes the command exit with a code.
+    current: "Command | None" = None
 
-    Until that is called, the child dies with the command.
-    """
-    app.close()  # An SQLite connection must not cross a fork.
-    sys.stdout.flush()
-    parent_end, child_end = socket.socketpair()
-    if executor := os.fork():
-        child_end.close()
-        claimed.claim.lock.release()
-        _wait_for_executor(executor, parent_end)
-    parent_end.close()
-    has_detached = threading.Event()
+    def __init__(self) -> None:
+        import threading
 
-    def die_with_command() -> None:
-        child_end.recv(1)
-        if not has_detached.is_set():
-            os.kill(os.getpid(), signal.SIGKILL)
+        self._channel = socket.socket(fileno=int(os.environ.pop(_CHANNEL_VARIABLE)))
+        self._channel.set_inheritable(False)
+        self._has_exited = False
+        threading.Thread(target=self._die_with_it, daemon=True).start()
+        Command.current = self
 
-    def detach(code: int) -> None:
-        if has_detached.is_set():
+    def exit(self, code: int) -> None:
+        """Make the command exit with a code, and leave its terminal and its streams."""
+        if self._has_exited:
             return
-        has_detached.set()
+        self._has_exited = True
         null = os.open(os.devnull, os.O_RDWR)
         for stream in (0, 1, 2):
             os.dup2(null, stream)
         os.setsid()
-        child_end.send(bytes([code]))
+        self._channel.send(bytes([code]))
 
-    threading.Thread(target=die_with_command, daemon=True).start()
-    return detach
+    def _die_with_it(self) -> None:
+        self._channel.recv(1)
+        if not self._has_exited:
+            os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _wait_for_executor(executor: int, channel: socket.socket) -> NoReturn:
+def hand_over_early(arguments: Sequence[str]) -> None:
+    """Leave the whole command to an executor if it looks as if it needs one, so that Retinue loads only once.
+
+    This is a guess, made before the arguments are parsed. A wrong guess costs only time.
+    """
+    if _CHANNEL_VARIABLE in os.environ:
+        Command()
+        _interrupt_once()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, RELAYED_SIGNALS)
+    elif _runs_a_program(arguments):
+        wait_for_executor(*start_executor(sys.orig_argv[1:]))
+
+
+def start_executor(arguments: Sequence[str]) -> tuple[int, socket.socket]:
+    """Start Python with these arguments, and return its process id and the channel to it.
+
+    It inherits the streams and the process group, and begins with `RELAYED_SIGNALS` blocked.
+    """
+    ours, theirs = socket.socketpair()
+    # One that arrived before the relay is ready would kill the command, and the executor with it.
+    signal.pthread_sigmask(signal.SIG_BLOCK, RELAYED_SIGNALS)
+    with theirs:
+        theirs.set_inheritable(True)
+        environ = os.environ | {_CHANNEL_VARIABLE: str(theirs.fileno())}
+        return os.posix_spawn(sys.executable, [sys.executable, *arguments], environ), ours
+
+
+def wait_for_executor(executor: int, channel: socket.socket) -> NoReturn:
     def relay(number: int, _: object) -> None:
         with suppress(ProcessLookupError):
             os.kill(executor, number)
 
-    for number in _RELAYED_SIGNALS:
+    for number in RELAYED_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN or number == signal.SIGINT:
             signal.signal(number, relay)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, RELAYED_SIGNALS)
     if sent := channel.recv(1):
         os._exit(sent[0])
     code = os.waitstatus_to_exitcode(os.waitpid(executor, 0)[1])
     os._exit(code if code >= 0 else 128 - code)
+
+
+def _runs_a_program(arguments: Sequence[str]) -> bool:
+    if len(arguments) < 3 or arguments[1] not in PROGRAMS:
+        return False
+    if {"--detach", "--queue", "--wait"}.intersection(arguments):
+        return False
+    # Without a prompt, `ask` opens a conversation, which has no use for an executor.
+    is_option = [word.startswith("--") for word in arguments[1:]]
+    return arguments[0] == "task" or (False, False) in pairwise(is_option)
+
+
+def _interrupt_once() -> None:
+    """Raise one `KeyboardInterrupt` for a Ctrl-C, which comes both from the terminal and from the command."""
+    quiet_until = 0.0
+
+    def interrupt(*_: object) -> None:
+        nonlocal quiet_until
+        if time.monotonic() > quiet_until:
+            quiet_until = time.monotonic() + _ECHO_SECONDS
+            raise KeyboardInterrupt
+
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, interrupt)

@@ -3,8 +3,10 @@
 import asyncio
 import math
 import os
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import NoReturn
 
 from msgspec.structs import asdict, replace
 
@@ -15,6 +17,7 @@ from retinue.core.runs.run import CONTEST, PANE, PLAN, Reason, Run, Stop, short
 from retinue.hosts.cli.display.outcome import report
 from retinue.hosts.cli.display.progress import Progress, stderr_is_terminal
 from retinue.hosts.cli.output import emit_result, tell
+from retinue.hosts.cli.running.daemonize import Command, start_executor, wait_for_executor
 from retinue.services.context import telemetry
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
@@ -52,17 +55,16 @@ def run_foreground(app: AppContext, submitted: ClaimedRun | Run, *, as_json: boo
         code = report(app, submitted, as_json=as_json)
         runs_elsewhere = submitted.queued or (submitted.kind == PANE and not submitted.parent)
         return 0 if runs_elsewhere and submitted.state.active else code
+    command = Command.current
+    if submitted.driver.may_block_on_approval and not command:
+        _hand_over(app, submitted, as_json=as_json)
     progress = progress_of(app, submitted.claim.run)
     attendant = HoldingAttendant(**asdict(progress.attendant), on_hold=_say_where_to_approve)
-    exit_command = None
-    if submitted.driver.may_block_on_approval:
-        from retinue.hosts.cli.running.daemonize import fork_executor
-
-        exit_command = fork_executor(app, submitted)
+    if command and submitted.driver.may_block_on_approval:
 
         def report_and_exit() -> None:
             progress.clear()
-            exit_command(report(app, queries.get_run(app, submitted.claim.run), as_json=as_json))
+            command.exit(report(app, queries.get_run(app, submitted.claim.run), as_json=as_json))
 
         attendant = _exiting_on_hold(attendant, report_and_exit)
     try:
@@ -70,10 +72,24 @@ def run_foreground(app: AppContext, submitted: ClaimedRun | Run, *, as_json: boo
     finally:
         progress.clear()
     code = report(app, run, as_json=as_json)
-    if exit_command:
+    if command:
         telemetry.flush(app.environ)
-        exit_command(code)  # The caller need not wait for the interpreter to shut down.
+        command.exit(code)  # The caller need not wait for the interpreter to shut down.
     return code
+
+
+def _hand_over(app: AppContext, claimed: ClaimedRun, *, as_json: bool) -> NoReturn:
+    """Leave a run to a new executor, which inherits its claim, and exit when that says so."""
+    claim = claimed.claim
+    app.close()
+    sys.stdout.flush()
+    os.set_inheritable(claim.lock.descriptor, True)
+    arguments = [f"--run={claim.run}", f"--epoch={claim.epoch}", f"--lock={claim.lock.descriptor}"]
+    flags = [flag for flag, is_set in (("--new", claimed.new), ("--json", as_json)) if is_set]
+    # -P keeps the repository's own modules off the import path.
+    executor, channel = start_executor(["-P", "-m", f"{__package__}.executor", *arguments, *flags])
+    claim.lock.release()
+    wait_for_executor(executor, channel)
 
 
 def run_or_detach(

@@ -1,6 +1,7 @@
 """An executor in a process of its own, which outlives the command that started it."""
 
 import asyncio
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -21,11 +22,18 @@ _STOPS = {
     signal.SIGTERM: (Reason.INTERRUPTED, "Its process was told to stop."),
     signal.SIGHUP: (Reason.INTERRUPTED, "Its terminal was closed."),
 }
+_early_signals: list[signal.Signals] = []
 
 
 def stopping_signals() -> list[signal.Signals]:
     """Return the signals that stop a run. SIGHUP is left out if it is ignored, as under nohup."""
     return [each for each in _STOPS if each != signal.SIGHUP or signal.getsignal(each) != signal.SIG_IGN]
+
+
+def defer_signals() -> None:
+    """Keep the stopping signals that arrive from now on for the run that this process is about to execute."""
+    for number in stopping_signals():
+        signal.signal(number, lambda received, _: _early_signals.append(signal.Signals(received)))
 
 
 @contextmanager
@@ -44,6 +52,8 @@ def signals_as_stops() -> "Iterator[asyncio.Future[Stop]]":
     signals = stopping_signals()
     for number in signals:
         loop.add_signal_handler(number, receive, number)
+    while _early_signals:
+        receive(_early_signals.pop(0))
     try:
         yield interrupt
     finally:
@@ -73,6 +83,12 @@ def detach(app: AppContext, submitted: ClaimedRun | Run) -> Run:
         argv = [sys.executable, "-P", "-m", __name__, claim.run, str(claim.lock.descriptor)]
         spawn(argv, app.environ, cwd=None, lock=claim.lock)
     return run
+
+
+def inherit(app: AppContext, run: str, epoch: int, lock: int) -> ClaimedRun:
+    """Return the run whose claim this process was started with. `lock` is the descriptor of its lock."""
+    os.set_inheritable(lock, False)
+    return restore_run(app, app.ledger.claims.held(run, epoch, Lock(lock)))
 
 
 def _take_over(run: str, lock: Lock) -> None:
