@@ -1,6 +1,7 @@
 """Schedules in the ledger."""
 
-from datetime import datetime
+import time
+from datetime import timedelta
 from pathlib import Path
 
 import msgspec
@@ -20,13 +21,20 @@ def schedules(ledger: LedgerReader, workspace: str | None) -> list[Schedule]:
     ]
 
 
-def due(ledger: LedgerReader, now: datetime) -> list[Schedule]:
-    """Return the schedules that are due, among this host's and those that any host may fire."""
+def of_this_host(ledger: LedgerReader) -> list[Schedule]:
+    """Return this host's schedules, and those that any host may fire."""
     rows = ledger.execute(
         "SELECT body FROM schedules WHERE host = ? OR host IS NULL ORDER BY name", ledger.host
     )
-    found = (msgspec.json.decode(row[0], type=Schedule) for row in rows)
-    return [schedule for schedule in found if schedule.due and schedule.due <= now]
+    return [msgspec.json.decode(row[0], type=Schedule) for row in rows]
+
+
+def clock_offset(ledger: LedgerReader) -> timedelta:
+    """Return how far the clock of a shared ledger's server is ahead of this host's, in whole seconds."""
+    if not ledger.address:
+        return timedelta()
+    theirs = ledger.execute("SELECT extract(epoch FROM clock_timestamp())")[0][0]
+    return timedelta(seconds=round(float(theirs) - time.time()))
 
 
 def add(ledger: Ledger, schedule: Schedule, root: Path) -> None:

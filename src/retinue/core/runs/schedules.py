@@ -65,3 +65,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
     last_run: str | None = None
     error: str | None = None
     """The reason why the latest occurrence made no run."""
+    planned: datetime | None = None
+    """What the clock said when `due` was worked out. An earlier time shows that it has been set back."""
+    handled: tuple[tuple[datetime, datetime], ...] = ()
+    """The spans of time whose occurrences have fired or been skipped, in order."""

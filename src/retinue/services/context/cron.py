@@ -1,6 +1,9 @@
 """The occurrences of a cron expression."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from itertools import pairwise
+from typing import TypeAlias
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
@@ -9,6 +12,8 @@ from retinue.core.errors import UsageError
 
 _NICKNAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 CRON_HINT = 'It has minute, hour, day, month and weekday, as in "30 2 * * 1-5".'
+Spans: TypeAlias = tuple[tuple[datetime, datetime], ...]
+_MOST_SPANS = 16
 
 
 def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
@@ -23,6 +28,48 @@ def next_after(cron: str, timezone: str, moment: datetime) -> datetime | None:
         raise UsageError(
             "bad_cron", f"`{cron}` is not a cron expression: {str(error).lower()}.", CRON_HINT
         ) from None
+
+
+class Timetable:
+    """Remembers which occurrences were handled, so that none fires twice however the clock jumps.
+
+    An occurrence lasts until the next, so one that fires late is the last of those that were missed.
+    """
+
+    def __init__(self, cron: str, timezone: str, handled: Spans) -> None:
+        self._next = partial(next_after, cron, timezone)
+        self.handled = handled
+
+    def due_after(self, now: datetime) -> datetime | None:
+        """Return the first occurrence after `now` that has not been handled."""
+        due = self._next(now)
+        while due and (end := self._end_of_span(due)):
+            due = end
+        return due
+
+    def take(self, due: datetime, now: datetime) -> bool:
+        """Mark the last occurrence up to `now` as handled. Return False if it already was."""
+        if self._end_of_span(now):
+            return False
+        if end := self._next(now):
+            self.handled = _joined([*self.handled, (due if self._next(due) == end else now, end)])
+        return True
+
+    def _end_of_span(self, moment: datetime) -> datetime | None:
+        """Return the end of the span that holds the last occurrence up to `moment`, if one does."""
+        until = self._next(moment)
+        return next((end for start, end in self.handled if until and start < until <= end), None)
+
+
+def _joined(spans: list[tuple[datetime, datetime]]) -> Spans:
+    """Join the spans that touch. If too many are left, the shortest gap counts as handled too."""
+    spans.sort()
+    while gaps := [(later[0] - earlier[1], at) for at, (earlier, later) in enumerate(pairwise(spans))]:
+        gap, at = min(gaps)
+        if gap > timedelta() and len(spans) <= _MOST_SPANS:
+            break
+        spans[at : at + 2] = [(spans[at][0], max(spans[at][1], spans[at + 1][1]))]
+    return tuple(spans)
 
 
 def _zone(name: str) -> ZoneInfo:

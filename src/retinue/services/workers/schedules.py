@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from retinue.config.workspace import Workspace
 from retinue.core.errors import ConflictError, NotFoundError, RetinueError, StorageError, UsageError
 from retinue.core.limits import SCHEDULES
-from retinue.core.runs.run import Run, State, short
+from retinue.core.runs.run import Run, short
 from retinue.core.runs.schedules import Schedule, ScheduledRequest, ScheduledTask
 from retinue.core.runs.spec import RunSpec
 from retinue.ledger import schedules as stored
@@ -22,7 +22,7 @@ from retinue.services.cluster import clones
 from retinue.services.cluster.upstream import require_shared_agent, upstream_of
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
-from retinue.services.context.cron import CRON_HINT, next_after
+from retinue.services.context.cron import CRON_HINT, Spans, Timetable, next_after
 from retinue.services.context.texts import checked_text
 from retinue.services.context.worktrees import plan_worktree
 from retinue.services.runs.execution.execute import describe_bug
@@ -37,7 +37,8 @@ def add(
     identifier, zone = os.urandom(8).hex(), timezone or _local_zone()
     if name is not None and not (name.isprintable() and 0 < len(name) <= 64):
         raise UsageError("bad_usage", "A schedule's name has 1 to 64 printable characters.")
-    if (due := next_after(cron, zone, datetime.now(UTC))) is None:
+    now = datetime.now(UTC)
+    if (due := next_after(cron, zone, now)) is None:
         raise UsageError("bad_cron", f"`{cron}` never occurs.", CRON_HINT)
     if len(stored.schedules(app.reader, None)) >= SCHEDULES:
         raise ConflictError(
@@ -63,6 +64,7 @@ def add(
         timezone=zone,
         order=order,
         due=due,
+        planned=now,
         upstream=upstream,
         policy=spec.policy if upstream else None,
     )
@@ -91,39 +93,60 @@ def remove(app: AppContext, reference: str) -> Schedule:
 async def fire_due(app: AppContext, now: datetime) -> list[Schedule]:
     """Queue one run for each due schedule, however many occurrences it missed, and return those schedules.
 
-    Only the worker that holds the host's scheduler lock calls this.
+    A schedule whose clock has been set back is planned again. Only the worker that holds the host's scheduler
+    lock calls this.
     """
     fired = []
-    for schedule in stored.due(app.ledger, now):
-        if schedule.due and (not schedule.upstream or app.config.serves(schedule.upstream.url)):
-            due, last, problem = None, schedule.last_run, None
-            try:
-                due = next_after(schedule.cron, schedule.timezone, now)
-                last = (await _fire(app, schedule, schedule.due)).id
-            except StorageError:
-                raise
-            except Exception as error:
-                problem = app.secrets.hide(
-                    str(error) if isinstance(error, RetinueError) else describe_bug(error)
-                )
-            after = replace(schedule, due=due, last_run=last, error=problem)
-            if stored.update(app.ledger, schedule, after):
+    found = stored.of_this_host(app.ledger)
+    # Hosts that went by their own clocks would each fire their own occurrences.
+    shared_now = now + stored.clock_offset(app.ledger) if any(each.upstream for each in found) else now
+    for schedule in found:
+        if schedule.upstream and not app.config.serves(schedule.upstream.url):
+            continue
+        moment = shared_now if schedule.upstream else now
+        is_due = schedule.due and schedule.due <= moment
+        if is_due or not schedule.planned or moment < schedule.planned:
+            after = await _advance(app, schedule, moment)
+            has_news = after.handled != _handled(schedule) or after.error != schedule.error
+            if stored.update(app.ledger, schedule, after) and has_news:
                 fired.append(after)
     return fired
 
 
-async def _fire(app: AppContext, schedule: Schedule, due: datetime) -> Run:
-    """Queue the run for one occurrence.
+async def _advance(app: AppContext, schedule: Schedule, now: datetime) -> Schedule:
+    """Fire a schedule if it is due, and return it with its next occurrence by this clock."""
+    timetable = Timetable(schedule.cron, schedule.timezone, _handled(schedule))
+    after = replace(schedule, due=None, planned=now)
+    try:
+        fires = schedule.due and schedule.due <= now and timetable.take(schedule.due, now)
+        after = replace(after, due=timetable.due_after(now), handled=timetable.handled)
+        return replace(after, last_run=(await _fire(app, schedule)).id, error=None) if fires else after
+    except StorageError:
+        raise
+    except Exception as error:
+        problem = str(error) if isinstance(error, RetinueError) else describe_bug(error)
+        return replace(after, error=app.secrets.hide(problem))
 
-    Its key makes this safe after a crash, and on several hosts at once.
+
+def _handled(schedule: Schedule) -> Spans:
+    """Return a schedule's spans. Format 1 has none, and shows only that the occurrence before `due` fired."""
+    if schedule.due and schedule.last_run and not schedule.planned:
+        return ((schedule.due - timedelta(seconds=1), schedule.due),)
+    return schedule.handled
+
+
+async def _fire(app: AppContext, schedule: Schedule) -> Run:
+    """Queue a schedule's next run, unless its last has not ended.
+
+    The key names the last run, which so gets one successor, even after a crash or from several hosts at once.
     """
-    ledger, key = app.ledger, f"schedule/{schedule.id}/{due.isoformat()}"
+    ledger, last = app.ledger, schedule.last_run
+    key = f"schedule/{schedule.id}/{f'after-{last}' if last else 'first'}"
     if earlier := ledger.run_with_key(schedule.workspace, key):
         return earlier
-    last = schedule.last_run
-    previous = ledger.run(last) if last and ledger.has_run(last) else None
-    if previous and previous.state is State.QUEUED:
-        return previous
+    if last and ledger.has_run(last) and not (state := ledger.run(last).state).ended:
+        message = f"It was skipped, since its run {short(last)} was still {state}."
+        raise ConflictError("busy", message, f"See `retinue show {short(last)}`.")
     if schedule.upstream:
         workspace = await asyncio.to_thread(clones.check_out_tip, app, schedule.upstream, schedule.workspace)
     else:
