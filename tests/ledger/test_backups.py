@@ -229,7 +229,7 @@ def test_a_restore_that_is_killed_at_any_step_mixes_nothing_and_can_be_repeated(
         assert ids(project) == [first]
         kept = min(project.state.glob("restores/*/ledger.db")).parent
         assert ids_in(project, kept) == [second, first]
-    assert list(dict.fromkeys(outcomes)) == [2, "Run `retinue ledger restore FOLDER` again."]
+    assert list(dict.fromkeys(outcomes)) == [2, "Run `retinue ledger restore FOLDER` again.", 1]
 
 
 def ids_in(project, state):

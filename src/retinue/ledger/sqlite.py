@@ -12,6 +12,7 @@ from typing import Any
 from retinue.core.errors import StorageError
 from retinue.core.limits import LEDGER_BUSY_SECONDS
 from retinue.ledger.database import ADVANCE, DAMAGED_HINT, RESTORE_HINT, Migrations, require_known_format
+from retinue.ledger.locality import enter_host
 from retinue.ledger.migrations import MIGRATIONS
 from retinue.system.locks import Lock
 
@@ -24,19 +25,28 @@ RESTORING = "ledger.restoring"
 """A link that exists while a restore exchanges the ledger's files. It leads to where the old ones go."""
 OLDEST_SQLITE = (3, 35)
 """The first version that has RETURNING."""
+WAL_BYTES = 4 * 1024 * 1024
+"""The size of the write-ahead log beyond which it is checkpointed."""
 
 
 class SQLite:
     """A `Database` in a SQLite file. If a restore replaces the file, it goes on with the new one."""
 
-    def __init__(self, path: Path, address: str) -> None:
+    def __init__(self, path: Path, address: str, *, is_live: bool = False) -> None:
+        """A database that `is_live` may be open in other processes."""
         self._path = path
         self._address = address
         self._durable: bool | None = None
-        self._settings: list[str] = []
+        self._settings = ["PRAGMA wal_autocheckpoint = 0", f"PRAGMA journal_size_limit = {WAL_BYTES}"]
         self._former: list[sqlite3.Connection] = []
         """The connections to files that were replaced. Another thread may still be reading from one."""
-        self._connection, self._file = self._connect()
+        with storage_errors(path):
+            self._host_lock = enter_host(path.with_suffix(".host")) if is_live else Lock(-1)
+        try:
+            self._connection, self._file = self._connect()
+        except BaseException:
+            self._host_lock.release()
+            raise
 
     @classmethod
     def for_writing(cls, path: Path, migrations: Migrations = MIGRATIONS) -> "SQLite":
@@ -48,7 +58,7 @@ class SQLite:
                 with _between_restores(path), suppress(FileExistsError):
                     # SQLite gives its side files the mode of this one.
                     os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
-        database = cls(path, path.as_uri())
+        database = cls(path, path.as_uri(), is_live=True)
         if database._format(migrations) < len(migrations):
             database._migrate_with_lock(migrations)
         database._set("PRAGMA foreign_keys = ON")
@@ -64,7 +74,9 @@ class SQLite:
         with storage_errors(path):
             if not (path.exists() or path.with_name(RESTORING).is_symlink()):
                 return None
-        database = cls(path, f"{path.as_uri()}?{_reading_mode(path)}")
+        mode = _reading_mode(path)
+        is_live = mode == "mode=rw" and os.access(path.with_suffix(".host"), os.W_OK)
+        database = cls(path, f"{path.as_uri()}?{mode}", is_live=is_live)
         found = database._format(migrations)
         if found < len(migrations):
             database.close()
@@ -88,6 +100,7 @@ class SQLite:
 
         Every commit survives a crash of its process. A durable one, and all before it, survives a power cut.
         """
+        may_checkpoint = True
         while True:
             if durable != self._durable:
                 self.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
@@ -96,9 +109,13 @@ class SQLite:
                 self.execute("BEGIN IMMEDIATE")
             else:
                 self._begin_at_once()
-            if not self._is_replaced():
+            if self._is_replaced():
+                self._roll_back()  # What it waited for was a restore.
+            elif may_checkpoint and self._has_long_log():
+                self._checkpoint_and_roll_back()
+                may_checkpoint = False
+            else:
                 break
-            self._roll_back()  # What it waited for was a restore.
         try:
             yield
         finally:
@@ -126,6 +143,25 @@ class SQLite:
     def close(self) -> None:
         for connection in (*self._former, self._connection):
             connection.close()
+        self._host_lock.release()
+
+    def _has_long_log(self) -> bool:
+        try:
+            return os.stat(f"{self._path}-wal").st_size > WAL_BYTES
+        except OSError:
+            return False
+
+    def _checkpoint_and_roll_back(self) -> None:
+        """Checkpoint while this connection holds the write lock. The next transaction then restarts the log.
+
+        SQLite's own checkpoints do not hold it. Before 3.51.3, one that overlaps a commit can corrupt the
+        file: https://sqlite.org/wal.html#walresetbug
+        """
+        try:
+            with storage_errors(self._path), closing(self._connect()[0]) as other:
+                other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        finally:
+            self._roll_back()
 
     def _connect(self) -> tuple[sqlite3.Connection, int]:
         """Return a new connection, and the inode of its file."""

@@ -18,7 +18,7 @@ from retinue.system.process_info import is_alive
 _TEMPORARY = r"\.retinue-\w+\.tmp"
 # The names that are Retinue's in each folder
 _STATE = {
-    "": r"ledger\.(db(-wal|-shm|-journal)?|lock|restoring|format-\d+\.(db|draft))|(clock|upgrade)\.lock"
+    "": r"ledger\.(db(-wal|-shm|-journal)?|host|lock|restoring|format-\d+\.(db|draft))|(clock|upgrade)\.lock"
     r"|host|snapshot\.key",
     "artifacts": r"[0-9a-f]{2}",
     "backups": r".+-[0-9a-f]{12}",
