@@ -36,11 +36,12 @@ def free_port():
 
 class _Daemon:
     program: str
+    path = PROGRAMS
 
     def __init__(self, folder):
         slow_step(self.program)
-        if not shutil.which(self.program, path=PROGRAMS):
-            pytest.skip(f"{self.program} is not installed: `make programs` does that")
+        if not shutil.which(self.program, path=self.path):
+            pytest.skip(f"{self.program} is not installed: `.ci/run` does that")
         self.folder, self.port, self.process = folder, free_port(), None
         self._numbers = count()
         self._options = {"env": {"HOME": str(folder), "PATH": os.defpath}, "stdin": subprocess.DEVNULL}
@@ -98,6 +99,43 @@ class PostgreSQL(_Daemon):
 
     def _answers(self):
         with suppress(psycopg.OperationalError), psycopg.connect(self.address("postgres")):
+            return True
+
+
+class Standby(PostgreSQL):
+    """A read-only replica of a server."""
+
+    def __init__(self, folder, primary):
+        _Daemon.__init__(self, folder)
+        self._as_user = primary._as_user
+        copy = [PROGRAMS / "pg_basebackup", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"]
+        places = ["--dbname", primary.address("postgres"), "--pgdata", folder / "data"]
+        subprocess.run([*copy, *places], check=True, capture_output=True, **self._options)
+
+
+class PgBouncer(_Daemon):
+    """A pooler in front of a server, with these settings."""
+
+    program = "pgbouncer"
+    path = f"{os.environ.get('PATH', '')}:/usr/sbin"
+
+    def __init__(self, folder, server, **settings):
+        super().__init__(folder)
+        self._as_user = server._as_user
+        settings |= {"listen_addr": "127.0.0.1", "listen_port": self.port, "unix_socket_dir": ""}
+        lines = ["[databases]", f"* = host=127.0.0.1 port={server.port} user=retinue password={PASSWORD}"]
+        lines += ["[pgbouncer]", "auth_type = any", *(f"{name} = {each}" for name, each in settings.items())]
+        (folder / "pgbouncer.ini").write_text("\n".join(lines))
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
+
+    def _command(self):
+        return [*self._as_user, shutil.which(self.program, path=self.path), self.folder / "pgbouncer.ini"]
+
+    def _answers(self):
+        with suppress(OSError), socket.create_connection(("127.0.0.1", self.port)):
             return True
 
 

@@ -27,6 +27,7 @@ _DEFAULTS: dict[str, Any] = {
     "connect_timeout": CONNECT_SECONDS,
     "keepalives_idle": CONNECT_SECONDS,
     "keepalives_interval": CONNECT_SECONDS,
+    "target_session_attrs": "read-write",  # Of several hosts, any may be a standby.
     "tcp_user_timeout": int(LEDGER_BUSY_SECONDS * 1000),
 }
 _SESSION = f"""SET search_path = retinue;
@@ -36,6 +37,8 @@ _SESSION = f"""SET search_path = retinue;
         WHERE current_setting('synchronous_commit') = 'off'"""
 # PostgreSQL's text cannot hold a NUL, so a noncharacter escapes it.
 _ESCAPE = "\ufdd0"
+_keep_sessions: set[str] = set()
+"""The addresses that were found to give each connection a session of its own."""
 
 
 class PostgreSQL:
@@ -206,12 +209,42 @@ def _parts(address: str) -> dict[str, Any]:
 
 
 def _connect(address: str) -> psycopg.Connection[Any]:
+    connection = _open(address)
+    try:
+        if address not in _keep_sessions:
+            _require_own_session(address, connection)
+            _keep_sessions.add(address)
+        connection.execute(_SESSION)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _open(address: str) -> psycopg.Connection[Any]:
     settings: dict[str, Any] = _DEFAULTS | _parts(address) | {"client_encoding": "UTF8"}
-    connection = psycopg.connect(
+    return psycopg.connect(
         autocommit=True, cursor_factory=psycopg.RawCursor, row_factory=_row_maker, **settings
     )
-    connection.execute(_SESSION)
-    return connection
+
+
+def _require_own_session(address: str, connection: psycopg.Connection[Any]) -> None:
+    """Refuse a pooler that shares sessions among its clients, before anything is set in one."""
+
+    def session_of(client: psycopg.Connection[Any]) -> int:
+        return int(client.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
+
+    own = session_of(connection)
+    if own == connection.info.backend_pid:  # A pooler makes up the one that it announces.
+        return
+    # A pool gives out either the session that came back last, or each in turn.
+    with _open(address) as other:
+        rounds = [[session_of(each) for each in (other, connection, connection)] for _ in range(3)]
+    if all(theirs != own and ours == [own, own] for theirs, *ours in rounds):
+        return
+    message = f"The ledger at {public_name(address)} is behind a connection pooler in transaction mode."
+    hint = "Retinue needs LISTEN and its own session. Connect directly, or through a pool in session mode."
+    raise StorageError("ledger_unavailable", message, hint)
 
 
 class _Row(list[Any]):
