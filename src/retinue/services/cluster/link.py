@@ -20,6 +20,9 @@ from retinue.services.cluster.client import connect, temporal_errors
 from retinue.services.cluster.workflow import WORKFLOWS, Placement, RunWorkflow
 
 _Result = TypeVar("_Result")
+_BEAT_AFTER = 2 / 3
+"""The part of its timeout after which a heartbeat is sent. Temporal Cloud bills each, and a late one costs
+little, since the run is offered to its own host first."""
 
 
 def provider_queue(provider: str) -> str:
@@ -139,6 +142,6 @@ class TemporalLink:
         """Execute a run, with heartbeats. If Temporal gives up, the run goes on until its claim is lost."""
         execution = asyncio.wrap_future(self._perform(run))
         timeout = activity.info().heartbeat_timeout or timedelta(seconds=self._settings.heartbeat_seconds)
-        while not (await asyncio.wait([execution], timeout=timeout.total_seconds() / 5))[0]:
+        while not (await asyncio.wait([execution], timeout=timeout.total_seconds() * _BEAT_AFTER))[0]:
             activity.heartbeat()
         return execution.result()
