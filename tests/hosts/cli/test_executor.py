@@ -61,9 +61,9 @@ def test_ctrl_c_cancels_a_run_whose_executor_is_still_starting(project):
 
 def test_ctrl_c_before_there_is_a_run_is_reported_once(project):
     os.mkfifo(schema := project.home / "schema.json")
-    with project.start("ask", "claude", "Go.", "--schema", schema, start_new_session=True) as command:
-        with schema.open("w"):
-            assert len(psutil.Process(command.pid).children()) == 1
-            os.killpg(command.pid, signal.SIGINT)
-            said = command.communicate(timeout=60)[1]
+    arguments = ["ask", "claude", "Go.", "--schema", schema]
+    with project.start(*arguments, start_new_session=True) as command, schema.open("w"):
+        assert len(psutil.Process(command.pid).children()) == 1
+        os.killpg(command.pid, signal.SIGINT)
+        said = command.communicate(timeout=60)[1]
     assert (command.returncode, said.strip()) == (1, "error: Interrupted.")
