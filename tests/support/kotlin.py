@@ -1,4 +1,7 @@
-"""The real Kotlin compiler and JVM, with Debian's jars of Jackson, Spring and Jetty."""
+"""The real Kotlin compiler and JVM, with Debian's jars of Jackson, Spring and Jetty.
+
+Debian has no Jackson 3. To test that instead, set SPRING_BOOT_JARS to a folder with Spring Boot 4's jars.
+"""
 
 import os
 import shutil
@@ -11,6 +14,7 @@ from tests.support.tiers import slow_step
 
 TIMEOUT = 900
 JARS = Path("/usr/share/java")
+BOOT_JARS = os.environ.get("SPRING_BOOT_JARS")
 NEEDED = [
     *(f"jackson-{name}" for name in ("annotations", "core", "databind")),
     *(f"spring3-{name}" for name in ("aop", "beans", "context", "core", "expression", "web", "web.servlet")),
@@ -31,7 +35,8 @@ def _prefix():
 
 
 def _class_path(*more):
-    return os.pathsep.join(map(str, [*more, *(JARS / f"{name}.jar" for name in NEEDED)]))
+    jars = sorted(Path(BOOT_JARS).glob("*.jar")) if BOOT_JARS else [JARS / f"{name}.jar" for name in NEEDED]
+    return os.pathsep.join(map(str, [*more, *jars]))
 
 
 def compile_kotlin(sources, classes, memory="2g"):

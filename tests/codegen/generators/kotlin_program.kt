@@ -1,26 +1,10 @@
 // A user's program around the generated code. It prints its port, and then a verdict for each line of input.
 package program
 
-import com.fasterxml.jackson.databind.ObjectMapper
-import com.fasterxml.jackson.databind.PropertyNamingStrategies
-import com.fasterxml.jackson.databind.exc.MismatchedInputException
 import java.lang.reflect.Proxy
-import javax.servlet.MultipartConfigElement
-import org.eclipse.jetty.server.Server
-import org.eclipse.jetty.server.ServerConnector
-import org.eclipse.jetty.servlet.ServletContextHandler
-import org.eclipse.jetty.servlet.ServletHolder
-import org.springframework.beans.factory.support.RootBeanDefinition
-import org.springframework.web.context.support.GenericWebApplicationContext
-import org.springframework.web.servlet.DispatcherServlet
-import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter
-import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping
 import shop.json.*
 import shop.models.*
 import shop.server.*
-
-// The models must not heed an application's naming strategy.
-val jackson: ObjectMapper = ObjectMapper().setPropertyNamingStrategy(PropertyNamingStrategies.UPPER_CAMEL_CASE)
 
 fun described(pet: Pet) = when (pet) {
     is Cat -> "a cat with ${pet.lives} lives"
@@ -69,25 +53,11 @@ val echo = Proxy.newProxyInstance(Pets::class.java.classLoader, arrayOf(StylesSe
     method.returnType.declaredClasses.single().constructors.single().newInstance(jackson.valueToTree(given[0]))
 } as StylesService
 
-fun serve(): Server {
-    val context = GenericWebApplicationContext()
-    context.beanFactory.registerSingleton("pets", PetsController(Pets(), check))
-    context.beanFactory.registerSingleton("styles", StylesController(echo))
-    val examples = ManualController(manual.Pets(manual.Store()), manual.authenticator(manual.Users()))
-    context.beanFactory.registerSingleton("manual", examples)
-    // Spring 4 would otherwise take %2F for a slash.
-    val mapping = RootBeanDefinition(RequestMappingHandlerMapping::class.java)
-    mapping.propertyValues.add("urlDecode", false).add("alwaysUseFullPath", true)
-    context.registerBeanDefinition("mapping", mapping)
-    context.registerBeanDefinition("adapter", RootBeanDefinition(RequestMappingHandlerAdapter::class.java))
-    val holder = ServletHolder(DispatcherServlet(context)).apply { initOrder = 0 }
-    holder.registration.setMultipartConfig(MultipartConfigElement("", 100_000, 100_000, 100_000))
-    maxBodyBytes = 10_000
-    return Server(java.net.InetSocketAddress("127.0.0.1", 0)).apply {
-        handler = ServletContextHandler().apply { contextPath = "/v1" }.apply { addServlet(holder, "/") }
-        start()
-    }
-}
+val controllers = mapOf(
+    "pets" to PetsController(Pets(), check),
+    "styles" to StylesController(echo),
+    "manual" to ManualController(manual.Pets(manual.Store()), manual.authenticator(manual.Users())),
+)
 
 fun verdict(model: String, json: String): Any = try {
     val type = runCatching { Class.forName(model) }.getOrNull()
@@ -95,14 +65,15 @@ fun verdict(model: String, json: String): Any = try {
     val read = { if (type != null) jackson.readValue(json, type) else (alias() as Reader<*>).read(jackson.readTree(json)) }
     if (json == "null" || read() == read()) listOf(read()) else "unequal"
 } catch (error: Exception) {
-    if (error is MismatchedInputException || error is Mismatch) "refused" else error.toString()
+    if (isMismatch(error) || error is Mismatch) "refused" else error.toString()
 }
 
 fun main() {
-    val server = serve()
-    println((server.connectors[0] as ServerConnector).localPort)
-    for (line in generateSequence(::readlnOrNull)) {
-        println(jackson.writeValueAsString(verdict(line.substringBefore(' '), line.substringAfter(' '))))
+    maxBodyBytes = 10_000
+    serving { port ->
+        println(port)
+        for (line in generateSequence(::readlnOrNull)) {
+            println(jackson.writeValueAsString(verdict(line.substringBefore(' '), line.substringAfter(' '))))
+        }
     }
-    server.stop()
 }

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -10,9 +11,10 @@ import pytest
 
 from tests.docs.test_examples import blocks
 from tests.support.generated import REFUSED, api, generate, record, ref, write
-from tests.support.kotlin import compile_kotlin, start_kotlin
+from tests.support.kotlin import BOOT_JARS, compile_kotlin, start_kotlin
 
 HERE = Path(__file__).parent
+JACKSON, SERVER = (3, "kotlin_boot.kt") if BOOT_JARS else (2, "kotlin_jetty.kt")
 CASES = [json.loads(line) for line in (HERE / "cases.jsonl").read_text().split("\n") if line]
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
 HOSTILE = 'a /* b */ ${c} $d \\ \f " /*/ \u2028'
@@ -39,7 +41,7 @@ SCHEMAS = {
     "Tree": array(ref("Tree")),
     "Odd": needing(**dict.fromkeys(ODD_NAMES, TEXT | {"description": HOSTILE, "deprecated": True})),
     "Word": {"enum": [*ODD_NAMES, "WORD", "word"], "description": HOSTILE},
-    "Wide": record(**{f"p_{n}": INTEGER for n in range(450)})
+    "Wide": record(**{f"p_{n}": INTEGER for n in range(450)}, additionalProperties=TEXT)
     | {"required": [f"p_{n}" for n in range(300, 450)]},
     "Full": needing(**{f"p{n}": INTEGER for n in range(121)}),
     "Code": TEXT | {"pattern": r"^[a-c&&\s]+\p{Lu}$"},
@@ -48,7 +50,7 @@ SCHEMAS = {
     "NotFound": needing(reason=TEXT),
     **{name: needing(n=INTEGER) for name in CLASHING},
 }
-WIDE = {f"p_{n}": n for n in range(1, 450)} | {"more": None}
+WIDE = {f"p_{n}": n for n in range(1, 450)} | {"more": None, "additionalProperties": "own"}
 CAT = {"kind": "cat", "lives": 7}
 COLORS, MIX = ["blue", "a,b c|.;=/"], {"R": 1, "G": 2}
 ESCAPED = "a%2Cb%20c%7C%2E%3B%3D%2F"
@@ -101,6 +103,7 @@ FORM = {
     "encoding": {"mix": {"style": "deepObject"}},
 }
 UPLOAD = needing(files=array(TEXT | {"format": "binary"}), pet=ref("Pet"), size=INTEGER)
+CUT_UPLOAD = '--b\r\nContent-Disposition: form-data; name="size"\r\n\r\n3'
 PET_BODY = content(ref("Pet")) | {"required": True}
 PATHS = {
     "/pets": {
@@ -182,7 +185,7 @@ VARIANTS = {
 # Around the examples of the manual, which are for models and for a server
 MANUAL = """package manual
 
-import com.fasterxml.jackson.databind.ObjectMapper
+import %s.jackson.databind.ObjectMapper
 import org.springframework.context.annotation.Bean
 import org.springframework.stereotype.Service
 import shop.models.*
@@ -209,8 +212,8 @@ class Users {
 """
 
 
-def generate_shop(**settings):
-    options = {"kotlin": {"package": "shop"}}
+def generate_shop(jackson=JACKSON, **settings):
+    options = {"kotlin": {"package": "shop", "jackson": jackson}}
     return generate(
         SHOP, ["kotlin", "kotlin-spring"], options=options, enrichments={"kotlin": VARIANTS}, **settings
     )
@@ -241,9 +244,12 @@ def program(tmp_path_factory):
     assert shop.manifest.issues == []
     write(shop, folder / "src")
     shutil.copy(HERE / "kotlin_program.kt", folder / "src")
-    (folder / "src/manual.kt").write_text(MANUAL % tuple(blocks("kotlin.md", "kotlin")))
+    shutil.copy(HERE / SERVER, folder / "src")
+    group = "tools" if JACKSON == 3 else "com.fasterxml"
+    (folder / "src/manual.kt").write_text(MANUAL % (group, *blocks("kotlin.md", "kotlin")))
     for n, case in enumerate(CASES):
-        artifacts = generate(case["document"], ["kotlin"], options={"kotlin": {"package": f"case{n}.in"}})
+        options = {"kotlin": {"package": f"case{n}.in", "jackson": JACKSON}}
+        artifacts = generate(case["document"], ["kotlin"], options=options)
         assert artifacts.manifest.issues == []
         (folder / "src" / str(n)).mkdir()
         # One copy of the run-time files compiles much sooner than dozens.
@@ -262,6 +268,16 @@ def test_valid_values_come_back_unchanged(program):
     trials = [(n, case["name"], value) for n, case in enumerate(CASES) for value in case["accept"]]
     found = [(name, value, program.verdict("Subject", value, f"case{n}.in")) for n, name, value in trials]
     assert [one for one in found if one[2] != [one[1]]] == []
+
+
+def test_the_output_imports_only_the_jackson_that_was_asked_for():
+    def packages(artifacts):
+        return set(re.findall(rb"import (\S+\.jackson\.\w+)", b"".join(artifacts.files.values())))
+
+    shared = b"com.fasterxml.jackson.annotation"
+    assert packages(generate_shop(3)) == {shared, b"tools.jackson.core", b"tools.jackson.databind"}
+    by_default = packages(generate(SHOP, ["kotlin", "kotlin-spring"]))
+    assert by_default == {shared, b"com.fasterxml.jackson.core", b"com.fasterxml.jackson.databind"}
 
 
 def test_a_request_loses_what_is_read_only(program):
@@ -286,7 +302,7 @@ def test_invalid_values_are_refused_but_for_the_keywords_that_are_not_enforced(p
         ("Pet", {"kind": "dog", "name": None}),
         ("Thing", [1, "1", CAT, {"a": 1}, [[]]]),
         ("Tree", [[], [[]]]),
-        ("Odd", {name: name for name in ODD_NAMES}),
+        ("Odd", {name: name for name in [*ODD_NAMES, "unknown"]}),
         *(("Word", word) for word in ODD_NAMES),
         ("Wide", WIDE),
         ("Full", {f"p{n}": n for n in range(121)}),
@@ -309,6 +325,9 @@ def test_a_value_round_trips(program, model, value):
         ("Pet", CAT | {"lives": "7"}),
         ("Pet", CAT | {"lives": None}),
         ("Thing", [True]),
+        ("Pet", {"kind": 7}),
+        ("Pet", CAT | {"lives": 10**400}),
+        ("Pet", CAT | {"lives": 1.5}),
         ("Wide", {name: n for name, n in WIDE.items() if name != "p_449"}),
         ("Code", "aA\n"),
         ("CatNew", CAT),
@@ -398,7 +417,8 @@ def test_an_upload_arrives_whole(program):
         ("/pets", b'"\xff"', "application/json", 400),
         ("/pets", " " * 10_001, "application/json", 413),
         ("/pets", "", None, 422),
-        ("/uploads", "x", "multipart/form-data; boundary=b", 400),
+        ("/pets", '{"kind": "cat", "lives": 1e999}', "application/json", 422),
+        ("/uploads", CUT_UPLOAD, "multipart/form-data; boundary=b", 400),
         ("/guarded", "{", "text/plain", 401),
     ],
     ids=lambda value: str(value)[:20],

@@ -5,15 +5,12 @@ import com.fasterxml.jackson.annotation.JsonInclude
 import com.fasterxml.jackson.annotation.JsonProperty
 import com.fasterxml.jackson.annotation.JsonValue
 import com.fasterxml.jackson.core.JsonParser
-import com.fasterxml.jackson.databind.BeanProperty
 import com.fasterxml.jackson.databind.DeserializationContext
-import com.fasterxml.jackson.databind.JsonDeserializer
 import com.fasterxml.jackson.databind.JsonNode
-import com.fasterxml.jackson.databind.ObjectMapper
 import com.fasterxml.jackson.databind.annotation.JsonDeserialize
 import com.fasterxml.jackson.databind.annotation.JsonNaming
-import com.fasterxml.jackson.databind.deser.ContextualDeserializer
 import com.fasterxml.jackson.databind.exc.MismatchedInputException
+import java.lang.reflect.Modifier
 import java.util.IdentityHashMap
 
 /** Jackson writes the class's fields, and reads it with its companion, a [Reader]. */
@@ -54,11 +51,12 @@ abstract class RecordReader<T>(vararg parts: Properties.() -> Unit) : Reader<T> 
 
     // The fields of a WideModel that its constructor does not take.
     private val remainingFields by lazy {
-        val fields = type.fields.associateBy { it.getAnnotation(JsonProperty::class.java)?.value ?: it.name }
+        val fields = type.fields.filterNot { Modifier.isTransient(it.modifiers) }
+            .associateBy { it.getAnnotation(JsonProperty::class.java)?.value ?: it.name }
         properties.named.keys.drop(constructor.parameterCount).map(fields::getValue)
     }
 
-    internal fun unknownIn(json: JsonNode) = json.fieldNames().asSequence().count { it !in properties.named }
+    internal fun unknownIn(json: JsonNode) = json.names().count { it !in properties.named }
 
     override fun read(json: JsonNode): T {
         val values = properties.read(json)
@@ -123,7 +121,7 @@ class Properties internal constructor() : Readers() {
                 if (json.has(name)) reader.read(json[name]) else if (name in needed) mismatch("is required") else null
             }
         }
-        val unknown = json.fieldNames().asSequence().filter { it !in named && it !in ignored }
+        val unknown = json.names().filter { it !in named && it !in ignored }
         val rest = unknown.associateWith { at(it) { others.read(json[it]) } }
         if (isOpen) values + listOf(rest) else values
     }
@@ -134,7 +132,7 @@ abstract class EnumReader<T>(text: (T) -> String) : Reader<T> {
     @Suppress("UNCHECKED_CAST")
     private val entries by lazy { (javaClass.declaringClass.enumConstants as Array<T>).associateBy(text) }
 
-    override fun read(json: JsonNode): T = entries[json.textValue()] ?: notAmong(entries.keys)
+    override fun read(json: JsonNode): T = entries[json.textOrNull()] ?: notAmong(entries.keys)
 }
 
 /** Reads a class that holds one value. */
@@ -151,7 +149,7 @@ abstract class UnionReader<T>(private val tag: String? = null, members: Members<
 
     private fun byTag(tag: String, json: JsonNode): T {
         if (!json.isObject) mismatch("must be an object")
-        val member = gathering { at(tag) { members.tagged[json[tag]?.textValue()] ?: notAmong(members.tagged.keys) } }
+        val member = gathering { at(tag) { members.tagged[json[tag]?.textOrNull()] ?: notAmong(members.tagged.keys) } }
         return member!!.read(json)
     }
 
@@ -193,21 +191,18 @@ class Members<T> internal constructor() : Readers() {
     }
 }
 
-class ModelDeserializer(private val reader: Reader<*>? = null) : JsonDeserializer<Any?>(), ContextualDeserializer {
-    override fun createContextual(context: DeserializationContext, property: BeanProperty?): JsonDeserializer<*> {
-        val type = context.contextualType.rawClass
-        // The wrapper of a union's member is read as the union.
-        return ModelDeserializer((type.declaringClass ?: type).getField("Companion").get(null) as Reader<*>)
-    }
-
-    override fun deserialize(parser: JsonParser, context: DeserializationContext): Any? = try {
-        reader!!.read(context.readTree(parser).shallow())
-    } catch (error: Mismatch) {
-        throw MismatchedInputException.from(parser, null as Class<*>?, error.message).apply { initCause(error) }
-    }
+internal fun companionOf(context: DeserializationContext): Reader<*> {
+    val type = context.contextualType.rawClass
+    // The wrapper of a union's member is read as the union.
+    return (type.declaringClass ?: type).getField("Companion").get(null) as Reader<*>
 }
 
-internal val mapper = ObjectMapper()
+internal fun Reader<*>.read(parser: JsonParser, context: DeserializationContext): Any? = try {
+    read(context.readTree(parser).shallow())
+} catch (error: Mismatch) {
+    throw MismatchedInputException.from(parser, null as Class<*>?, error.message).apply { initCause(error) }
+}
+
 private val verdicts = ThreadLocal<IdentityHashMap<JsonNode, HashMap<Any, Result<*>>>?>()
 
 private inline fun <T> attempt(read: () -> T): Result<T> = try {

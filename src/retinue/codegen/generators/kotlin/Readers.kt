@@ -35,7 +35,7 @@ fun <T> reader(build: Readers.() -> Reader<T>): Reader<T> {
 open class Readers internal constructor() {
     val any = Reader { it }
     val nothing = Reader<JsonNode> { mismatch("is not allowed") }
-    val string = Reader<String> { it.textValue() ?: mismatch("must be a string") }
+    val string = Reader<String> { it.textOrNull() ?: mismatch("must be a string") }
     val boolean = Reader { if (it.isBoolean) it.booleanValue() else mismatch("must be true or false") }
     val double = Reader { if (it.isFinite()) it.doubleValue() else mismatch("must be a number") }
     val bigInteger = Reader<BigInteger> { if (it.isWhole()) it.bigIntegerValue() else mismatch("must be an integer") }
@@ -56,7 +56,7 @@ open class Readers internal constructor() {
     @Suppress("UNCHECKED_CAST")
     fun <T> map(values: Reader<T>) = Reader { json ->
         if (!json.isObject) mismatch("must be an object")
-        val names = json.fieldNames().asSequence()
+        val names = json.names()
         gathering { names.associateWith { at(it) { values.read(json[it]) } } } as Map<String, T>
     }
 
@@ -84,25 +84,25 @@ open class Readers internal constructor() {
     /** Counts characters, items or properties. */
     fun <T> Reader<T>.size(min: Int = 0, max: Int = Int.MAX_VALUE) =
         must(if (max == Int.MAX_VALUE) "have a size of at least $min" else "have a size of $min to $max") {
-            (it.textValue()?.run { codePointCount(0, length) } ?: it.size()) in min..max
+            (it.textOrNull()?.run { codePointCount(0, length) } ?: it.size()) in min..max
         }
 
     fun <T> Reader<T>.matching(pattern: String): Reader<T> {
         val expression = Regex(pattern)
         return must("match its pattern") {
             try {
-                expression.containsMatchIn(it.textValue())
+                expression.containsMatchIn(it.textOrNull()!!)
             } catch (error: StackOverflowError) {
                 mismatch("is too long for its pattern")
             }
         }
     }
 
-    fun <T> Reader<T>.unique() = must("not repeat an item") { it.map(::comparable).toSet().size == it.size() }
+    fun <T> Reader<T>.unique() = must("not repeat an item") { it.comparableItems().toSet().size == it.size() }
 
     /** Requires one of [values], which is a JSON array. */
     fun <T> Reader<T>.among(values: String): Reader<T> {
-        val allowed = mapper.readTree(values).map(::comparable).toSet()
+        val allowed = mapper.readTree(values).comparableItems().toSet()
         return must("be one of ${values.take(200)}") { comparable(it) in allowed }
     }
 
@@ -136,14 +136,15 @@ internal fun mismatch(message: String): Nothing = throw Mismatch(message)
 internal fun JsonNode.shallow(levels: Int = MAX_DEPTH): JsonNode =
     if (levels < 0) mismatch("is nested more than $MAX_DEPTH deep") else onEach { it.shallow(levels - 1) }
 
-private fun JsonNode.isFinite() = isNumber && doubleValue().isFinite()
+// Jackson 3's own `map` hides the one for an Iterable.
+private fun JsonNode.comparableItems() = toList().map(::comparable)
 
 private fun JsonNode.isWhole() = isIntegralNumber || isFinite() && decimalValue().stripTrailingZeros().scale() <= 0
 
 // In JSON, 1 and 1.0 are the same.
 private fun comparable(json: JsonNode): Any = when {
     json.isFinite() -> json.decimalValue().stripTrailingZeros()
-    json.isArray -> json.map(::comparable)
-    json.isObject -> json.fieldNames().asSequence().associateWith { comparable(json[it]) }
+    json.isArray -> json.comparableItems()
+    json.isObject -> json.names().associateWith { comparable(json[it]) }
     else -> json
 }

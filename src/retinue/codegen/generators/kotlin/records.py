@@ -1,5 +1,6 @@
 """Objects as data classes."""
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -79,16 +80,23 @@ class DataClassRenderer:
         hidden = {name for ancestor in lineage for name in ancestor.hidden} - parts.keys()
         if hidden:
             rules.append(call("ignoring", map(literal, sorted(hidden))))
+        methods = []
+        if extras and _ADDITIONAL in parts:
+            # A recent Jackson would take the map's field for that property, and so lose the property.
+            extras = [extras[0]._replace(prefix="@field:kotlin.jvm.Transient\n")]
+            getter = next(name for n in itertools.count(1) if (name := _ADDITIONAL + "_" * n) not in parts)
+            methods = [f"@{use(self._projection, 'JsonAnyGetter')}\nprivate fun {getter}() = {_ADDITIONAL}"]
         if sum(prop.slots for prop in properties) >= CONSTRUCTOR_SLOTS:
-            return self._wide_class(properties, extras, rules, unions)
+            return self._wide_class(properties, extras, methods, rules, unions)
         parameters = [self._declaration(prop, "val") for prop in [*properties, *extras]]
         opening = self._opening("data class" if parameters else "class", parameters, unions)
-        return block(opening, [self._companion(properties, rules)])
+        return block(opening, [*methods, self._companion(properties, rules)], "\n\n")
 
     def _wide_class(
         self,
         properties: list[_KotlinProperty],
         extras: list[_KotlinProperty],
+        methods: list[Snippet],
         rules: list[Snippet],
         unions: list[str],
     ) -> Snippet:
@@ -104,7 +112,7 @@ class DataClassRenderer:
         parameters = [self._declaration(prop, "@JvmField var") for prop in properties[:count]]
         opening = self._opening("class", parameters, [f"{use(self._projection, 'WideModel')}()", *unions])
         body = [self._declaration(prop, "@JvmField var") for prop in [*fields, *extras]]
-        return block(opening, [*body, self._companion(properties, rules)], "\n\n")
+        return block(opening, [*body, *methods, self._companion(properties, rules)], "\n\n")
 
     def _opening(self, kind: str, parameters: list[Snippet], supertypes: list[str]) -> Snippet:
         lines = indented(",\n".join(parameters), INDENT)

@@ -1,5 +1,6 @@
 """Schemas as types, each with the expression that reads it from JSON."""
 
+import re
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -24,6 +25,9 @@ from retinue.codegen.generators.kotlin.catalog import SchemaPosition, catalog_of
 from retinue.codegen.lang.kotlin import KotlinProjection, literal, patterns
 
 _RUNTIME = {f"kotlin/json/{name}": template(__file__, name) for name in ("Json.kt", "Readers.kt")}
+_ADAPTERS = {version: template(__file__, f"Jackson{version}.kt") for version in (2, 3)}
+# Jackson 3 has moved these packages, and shares the annotations with Jackson 2.
+_MOVED = re.compile(r"com\.fasterxml(?=\.jackson\.(?:core|databind))")
 LIBRARIES = {
     **dict.fromkeys(
         ["JsonAnyGetter", "JsonInclude", "JsonProperty", "JsonValue"], "com.fasterxml.jackson.annotation"
@@ -40,7 +44,7 @@ _LONGS = range(-(2**63), 2**63 + 1)  # documents often round the largest one up
 
 def use(projection: KotlinProjection[Any], name: str) -> str:
     """Import a name from `LIBRARIES`, and return it."""
-    projection.register(LIBRARIES[name], name)
+    projection.register(for_jackson(projection, LIBRARIES[name]), name)
     if LIBRARIES[name] in _RUNTIME and LIBRARIES[name] not in projection.files:
         publish_json(projection)
     return name
@@ -49,7 +53,13 @@ def use(projection: KotlinProjection[Any], name: str) -> str:
 def publish_json(projection: KotlinProjection[Any]) -> None:
     """Add the run-time files that read JSON to the output."""
     for path, source in _RUNTIME.items():
-        projection.publish_kotlin(path, source)
+        projection.publish_kotlin(path, for_jackson(projection, source))
+    projection.publish_kotlin("kotlin/json/Jackson.kt", _ADAPTERS[projection.options_of("kotlin").jackson])
+
+
+def for_jackson(projection: KotlinProjection[Any], code: str) -> str:
+    """Return code that names Jackson 2's packages with those of the version that the options ask for."""
+    return _MOVED.sub("tools", code) if projection.options_of("kotlin").jackson == 3 else code
 
 
 class KotlinType(NamedTuple):

@@ -1,14 +1,14 @@
 import ROOT.json.FilePart
+import ROOT.json.JsonException
 import ROOT.json.mapper
 import ROOT.json.mismatch
 import ROOT.json.shallow
-import com.fasterxml.jackson.core.JsonProcessingException
+import ROOT.json.textNode
 import com.fasterxml.jackson.databind.DeserializationFeature
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.node.BooleanNode
 import com.fasterxml.jackson.databind.node.ObjectNode
 import com.fasterxml.jackson.databind.node.POJONode
-import com.fasterxml.jackson.databind.node.TextNode
 
 // The most levels of brackets in the name of a deepObject's field.
 private const val MAX_NESTING = 32
@@ -94,7 +94,7 @@ internal class Slot(val name: String, val shape: Shape, val style: Style, val ex
             }
             else -> option.readOrNull(decode(raw))
         }
-    } ?: TextNode(decode(raw))
+    } ?: textNode(decode(raw))
 }
 
 /** One field of a request. Its name is decoded, and its text is not. */
@@ -161,7 +161,7 @@ internal class Fields(val all: List<Field>, private val decode: Decode) {
     }
 
     private fun one(field: Field, shape: Shape) =
-        shape.options.firstNotNullOfOrNull { oneOrNull(field, it) } ?: TextNode(decode(field.raw))
+        shape.options.firstNotNullOfOrNull { oneOrNull(field, it) } ?: textNode(decode(field.raw))
 
     private fun oneOrNull(field: Field, shape: Shape): JsonNode? {
         val isFile = shape == Shape.Scalar.FILE || shape == Shape.Scalar.ANY && !field.part?.name.isNullOrEmpty()
@@ -198,17 +198,17 @@ private val Shape.options get() = if (this is Shape.Either) options else listOf(
 private val Shape.holdsFiles: Boolean
     get() = options.any { it == Shape.Scalar.FILE || it is Shape.Items && it.items.holdsFiles }
 
-private fun Shape.read(text: String) = options.firstNotNullOfOrNull { it.readOrNull(text) } ?: TextNode(text)
+private fun Shape.read(text: String) = options.firstNotNullOfOrNull { it.readOrNull(text) } ?: textNode(text)
 
 private fun Shape.readOrNull(text: String): JsonNode? = when (this) {
-    Shape.Scalar.STRING, Shape.Scalar.ANY -> TextNode(text)
+    Shape.Scalar.STRING, Shape.Scalar.ANY -> textNode(text)
     Shape.Scalar.NUMBER -> if (NUMBER.matches(text)) parsedJson(text) else null
     Shape.Scalar.BOOLEAN -> text.toBooleanStrictOrNull()?.let(BooleanNode::valueOf)
-    is Shape.Items, is Shape.Record -> parsedJson(text)?.takeIf { it.isContainerNode }?.shallow()
+    is Shape.Items, is Shape.Record -> parsedJson(text)?.takeIf { it.isArray || it.isObject }?.shallow()
     else -> null
 }
 
-private fun jsonOrText(text: String) = parsedJson(text)?.shallow() ?: TextNode(text)
+private fun jsonOrText(text: String) = parsedJson(text)?.shallow() ?: textNode(text)
 
 private fun arrayFrom(items: List<JsonNode>): JsonNode = mapper.createArrayNode().addAll(items)
 
@@ -217,7 +217,7 @@ internal fun objectOf(values: List<Pair<String, JsonNode?>>): ObjectNode =
 
 internal fun parsedJson(text: String): JsonNode? = try {
     strictJson.readTree(text)?.takeUnless { it.isMissingNode }
-} catch (error: JsonProcessingException) {
+} catch (error: JsonException) {
     null
 }
 

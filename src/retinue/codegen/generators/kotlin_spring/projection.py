@@ -14,7 +14,7 @@ from retinue.codegen.authoring import (
     pascal,
     template,
 )
-from retinue.codegen.generators.kotlin import KotlinModel, catalog_of, publish_json, use
+from retinue.codegen.generators.kotlin import KotlinModel, catalog_of, for_jackson, publish_json, use
 from retinue.codegen.lang.kotlin import KotlinProjection, class_name, file_name
 
 Subject = TypeVar("Subject", Operation, Tag)
@@ -69,7 +69,7 @@ class ServerProjection(KotlinProjection[Subject]):
     def publish_runtime(self) -> None:
         publish_json(self)
         for path, source in _RUNTIME.items():
-            self.publish_kotlin(path, source)
+            self.publish_kotlin(path, for_jackson(self, source))
 
     def model(self, model: Model, prefix: str = "") -> Snippet:
         """Import a model and return its name. With `prefix`, do the same for its reader."""

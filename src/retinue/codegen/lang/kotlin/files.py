@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Literal
 
 from msgspec import Struct
 
@@ -18,6 +19,8 @@ _PACKAGE = re.compile(r"(?!(?:java|kotlin)(?:\.|$))[A-Za-z]\w*(?:\.[A-Za-z]\w*)*
 class Options(Struct, frozen=True):
     package: str = "api"
     """The root package of the generated code."""
+    jackson: Literal[2, 3] = 2
+    """The major version of Jackson. Spring Boot 4 has 3."""
 
     def __post_init__(self) -> None:
         if not _PACKAGE.fullmatch(self.package):
