@@ -65,5 +65,8 @@ def test_ctrl_c_before_there_is_a_run_is_reported_once(project):
     with project.start(*arguments, start_new_session=True) as command, schema.open("w"):
         assert len(psutil.Process(command.pid).children()) == 1
         os.killpg(command.pid, signal.SIGINT)
-        said = command.communicate(timeout=60)[1]
+        said = command.stderr.readline() + command.stderr.readline()
+        while command.poll() is None:  # The relayed one may come at any moment.
+            command.send_signal(signal.SIGINT)
+        said += command.stderr.read()
     assert (command.returncode, said.strip()) == (1, "error: Interrupted.")

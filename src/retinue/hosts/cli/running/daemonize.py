@@ -8,7 +8,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -18,7 +17,6 @@ PROGRAMS = ("claude", "codex", "gemini", "opencode")
 """The built-in agent programs, whose profiles take too long to import here."""
 RELAYED_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 _CHANNEL_VARIABLE = "RETINUE_COMMAND_CHANNEL"
-_ECHO_SECONDS = 0.5
 
 
 class Command:
@@ -59,7 +57,8 @@ def hand_over_early(arguments: Sequence[str]) -> None:
     """
     if _CHANNEL_VARIABLE in os.environ:
         Command()
-        _interrupt_once()
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+            signal.signal(signal.SIGINT, _interrupt_once)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, RELAYED_SIGNALS)
     elif _runs_a_program(arguments):
         wait_for_executor(*start_executor(sys.orig_argv[1:]))
@@ -104,15 +103,7 @@ def _runs_a_program(arguments: Sequence[str]) -> bool:
     return arguments[0] == "task" or (False, False) in pairwise(is_option)
 
 
-def _interrupt_once() -> None:
+def _interrupt_once(*_: object) -> NoReturn:
     """Raise one `KeyboardInterrupt` for a Ctrl-C, which comes both from the terminal and from the command."""
-    quiet_until = 0.0
-
-    def interrupt(*_: object) -> None:
-        nonlocal quiet_until
-        if time.monotonic() > quiet_until:
-            quiet_until = time.monotonic() + _ECHO_SECONDS
-            raise KeyboardInterrupt
-
-    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
-        signal.signal(signal.SIGINT, interrupt)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    raise KeyboardInterrupt
