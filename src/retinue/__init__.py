@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from retinue.hosts.python.tasks import PlanRun as PlanRun
     from retinue.hosts.python.tasks import TaskRun as TaskRun
     from retinue.hosts.python.typed import TypedRun as TypedRun
+    from retinue.services.history.costs import CostReport as CostReport
     from retinue.services.history.discarding import Discarded as Discarded
+    from retinue.services.history.report import PeriodReport as PeriodReport
     from retinue.services.history.undo import Undone as Undone
     from retinue.services.tasks.report import ContestReport as ContestReport
     from retinue.services.tasks.report import PlanReport as PlanReport
@@ -45,7 +47,9 @@ else:
         "hosts.python.sync_client": ["Retinue"],
         "hosts.python.tasks": ["PlanRun", "TaskRun"],
         "hosts.python.typed": ["TypedRun"],
+        "services.history.costs": ["CostReport"],
         "services.history.discarding": ["Discarded"],
+        "services.history.report": ["PeriodReport"],
         "services.history.undo": ["Undone"],
         "services.tasks.report": ["ContestReport", "PlanReport", "TaskReport"],
         "tools.function": ["tool"],

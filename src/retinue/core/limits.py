@@ -169,6 +169,10 @@ WORKER_PATIENCE_SECONDS = 5.0
 # The ledger
 LISTED_RUNS = 50
 """How many runs `retinue runs` lists without `--limit`."""
+REPORTED_HOURS = 24
+"""How far `retinue report` looks back without `--since`."""
+REPORT_LINES = 40
+"""The height of the screen that `retinue report` fills, if it is not printed on a terminal."""
 LEDGER_BUSY_SECONDS = 30.0
 """How long a write waits for another writer of the ledger, before it fails."""
 CLAIM_SECONDS = 0.25

@@ -1,5 +1,6 @@
 """Phrases that many messages share."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -8,10 +9,18 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
-def money(cost: float | None) -> str:
+def money(cost: float | None, *, is_estimate: bool = False) -> str:
     if cost is None:
         return "unknown"
-    return f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
+    amount = f"${cost:.2f}" if cost >= 1 or cost == 0 else f"${cost:.4f}"
+    return f"~{amount}" if is_estimate else amount
+
+
+def code_span(text: str) -> str:
+    """Return a line as Markdown in which nothing is read as markup, a mention or a link."""
+    fence = "`" * max([1, *(len(run) + 1 for run in re.findall("`+", text))])
+    gap = " " if "`" in text else ""
+    return f"{fence}{gap}{text or ' '}{gap}{fence}"
 
 
 def abridged(items: Sequence[str], limit: int) -> list[str]:

@@ -10,6 +10,7 @@ from operator import add
 
 import msgspec
 
+from retinue.ledger import texts
 from retinue.ledger.database import Database, Migrations
 
 _FORMAT_1 = (
@@ -190,6 +191,26 @@ def _spending_in_events(database: Database, run: str) -> list[float]:
     return spent
 
 
+def _count_denials(database: Database) -> None:
+    query = "SELECT run, fact FROM events WHERE fact LIKE ?"
+    for run, fact in database.execute(query, '{"type":"call_finished"%"error":"denied"%'):
+        while run and msgspec.json.decode(fact)["result"]["error"] == "denied":
+            query = "UPDATE runs SET denied_calls = denied_calls + 1 WHERE id = ? RETURNING parent"
+            run = database.execute(query, run)[0][0]
+
+
+def _index_texts(database: Database) -> None:
+    for statement in texts.SQLITE_INDEX if type(database).__name__ == "SQLite" else ():
+        database.execute(statement)
+    query = """SELECT position, fact, output, detail, ended FROM runs JOIN events ON run = id AND seq = 1
+        WHERE position > ? ORDER BY position LIMIT 200"""
+    position = 0
+    while rows := database.execute(query, position):
+        for position, fact, output, detail, ended in rows:
+            outcome = (output, detail) if ended else ()
+            texts.add(database.execute, position, msgspec.json.decode(fact)["prompt"], *outcome)
+
+
 _FORMAT_2 = (
     "ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'agent'",
     "UPDATE runs SET kind = 'pane' WHERE member IS NOT NULL",
@@ -225,6 +246,19 @@ _FORMAT_2 = (
         unpriced_tokens BIGINT NOT NULL
     )""",
     "CREATE TABLE reservations (id TEXT PRIMARY KEY, run TEXT NOT NULL, body TEXT NOT NULL)",
+    "ALTER TABLE runs ADD COLUMN ended TEXT",
+    "UPDATE runs SET ended = updated WHERE state IN ('completed', 'failed', 'cancelled')",
+    "CREATE INDEX runs_by_end ON runs (ended, position)",
+    "ALTER TABLE runs ADD COLUMN denied_calls INTEGER NOT NULL DEFAULT 0",
+    _count_denials,
+    "ALTER TABLE runs ADD COLUMN report TEXT",
+    "ALTER TABLE runs ADD COLUMN task TEXT",
+    "ALTER TABLE runs ADD COLUMN result TEXT",
+    "CREATE INDEX runs_by_task ON runs (task) WHERE result IS NOT NULL",
+    "CREATE INDEX runs_to_land ON runs (position) WHERE result IN ('verified', 'flagged', 'rejected')",
+    "CREATE TABLE texts (position BIGINT PRIMARY KEY, body TEXT NOT NULL)",
+    _index_texts,
+    "CREATE INDEX spending_by_quarter ON spending (quarter)",
 )
 
 MIGRATIONS: Migrations = (_FORMAT_1, _FORMAT_2)

@@ -48,6 +48,8 @@ def delete(ledger: Ledger, conversation: str, before: datetime) -> bool:
         ledger.execute(f"DELETE FROM bindings WHERE conversation IN ({_RELATED})", conversation)
         for table in ("events", "approvals", "artifacts"):
             ledger.execute(f"DELETE FROM {table} WHERE run IN ({_RUN_IDS})", conversation)
+        positions = f"SELECT position FROM runs WHERE id IN ({_RUN_IDS})"
+        ledger.execute(f"DELETE FROM texts WHERE position IN ({positions})", conversation)
         ledger.execute(f"DELETE FROM runs WHERE id IN ({_RUN_IDS})", conversation)
     for run in runs:
         with suppress(OSError):

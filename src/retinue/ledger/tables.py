@@ -10,6 +10,7 @@ TABLES = {
     "contents": "digest",
     "runs": "id",
     "events": "run, seq",
+    "texts": "position",
     "approvals": "id",
     "spending": "run, quarter, model, payer",
     "artifacts": "digest, run",

@@ -18,15 +18,18 @@ from retinue.core.ports.binding import Binding
 from retinue.core.runs.events import (
     ApprovalDecided,
     ApprovalRequested,
+    CallFinished,
     CallStarted,
     Fact,
+    Reported,
+    RunCreated,
     StateChanged,
     SteerRequested,
 )
 from retinue.core.runs.holds import Hold
 from retinue.core.runs.run import TRANSITIONS, Run, State, Worktree, short
 from retinue.core.runs.usage import Usage
-from retinue.ledger import holds, placement
+from retinue.ledger import holds, placement, results, texts
 from retinue.ledger.claims import Claim, Claims
 from retinue.ledger.database import Database
 from retinue.ledger.reader import LedgerReader, open_shared
@@ -94,6 +97,7 @@ class Ledger(LedgerReader):
                 row["holder"] = None if run.queued else self.host or None
                 marks = ", ".join("?" * len(row))
                 self.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
+                results.note_creation(self, run, spec)
                 self.append(run.id, *facts)
                 for name, content in named.items():
                     self._link_artifact(name, run.id, len(content))
@@ -142,11 +146,11 @@ class Ledger(LedgerReader):
         """Append events as the run's owner. This touches only its own tree, so other owners need not wait."""
         with self.change(durable=durable, exclusive=False):
             self.claims.require(claim)
+            if output is not None:
+                self.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
             self.append(claim.run, *facts)
             if usage:
                 self._charge(claim.run, usage)
-            if output is not None:
-                self.execute("UPDATE runs SET output = ? WHERE id = ?", output, claim.run)
             if also:
                 also()
 
@@ -217,14 +221,25 @@ class Ledger(LedgerReader):
     def append(self, run: str, *facts: Fact) -> None:
         """Append events and apply them to the run's row, checking no claim. Call this within a change."""
         now = datetime.now(UTC).isoformat(timespec="milliseconds")
-        query = "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq"
-        last = self.execute(query, len(facts), now, run)[0][0]
+        query = (
+            "UPDATE runs SET last_seq = last_seq + ?, updated = ? WHERE id = ? RETURNING last_seq, position"
+        )
+        last, position = self.execute(query, len(facts), now, run)[0]
         for seq, fact in enumerate(facts, last - len(facts) + 1):
             self.execute("INSERT INTO events VALUES (?, ?, ?, ?)", run, seq, now, _json(fact))
             self._appended.append((run, seq, str(fact.__struct_config__.tag)))
             match fact:
                 case StateChanged():
                     self._transition(run, fact)
+                    if fact.state.ended:
+                        query = "UPDATE runs SET ended = updated WHERE id = ? RETURNING output"
+                        texts.add(self.execute, position, self.execute(query, run)[0][0], fact.detail)
+                case RunCreated(prompt):
+                    texts.add(self.execute, position, prompt)
+                case Reported():
+                    results.note_report(self, run, fact.fields)
+                case CallFinished(result) if result.error == "denied":
+                    self._count_denial(run)
                 case CallStarted(effect=effect) if effect.leaves_traces:
                     placement.pin(self, run)
                 case ApprovalRequested(approval):
@@ -265,6 +280,11 @@ class Ledger(LedgerReader):
             self.execute("UPDATE runs SET usage = ? WHERE id = ?", _json(total), run)
             # A parent's own clock runs while its child works.
             run, usage = parent, msgspec.structs.replace(usage, seconds=0.0)
+
+    def _count_denial(self, run: str | None) -> None:
+        while run:
+            query = "UPDATE runs SET denied_calls = denied_calls + 1 WHERE id = ? RETURNING parent"
+            run = self.execute(query, run)[0][0]
 
     def _require_no_conflict(self, run: Run) -> None:
         """Refuse a new run if its key is taken, its queue or inbox is full, or its conversation is busy."""

@@ -157,6 +157,8 @@ class Run(Struct, frozen=True, kw_only=True):
     output: str | None = None
     """The agent's answer."""
     usage: Usage = Usage()
+    denied_calls: int = 0
+    """How many calls of the run and its descendants the policy or a person has denied."""
     title: str
     """The start of the prompt."""
     provider: str

@@ -18,6 +18,8 @@ _MODULES = {
     "discard": "land",
     "compare": "land",
     "ask": "ask",
+    "report": "report",
+    "cost": "cost",
     "runs": "runs",
     "show": "show",
     "watch": "show",

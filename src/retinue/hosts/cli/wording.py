@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from retinue.core.runs.holds import Hold, HoldKind
 from retinue.core.runs.run import AGENT, CONTEST, PANE, PLAN, TASK, Reason, Run, State, short
 from retinue.core.runs.usage import Usage
 from retinue.core.wording import counted, money
@@ -16,10 +17,54 @@ _NOT_CONTINUABLE = (
     Reason.DECLINED,
     Reason.MEMBER_GONE,
 )
+_HELD_FOR = {
+    HoldKind.QUOTA: "a quota",
+    HoldKind.OUTAGE: "an outage",
+    HoldKind.ACCOUNT: "a key, a login or credit",
+    HoldKind.SETUP: "something that the worker lacks",
+    HoldKind.DAILY_COST: "the daily cap",
+    HoldKind.WORKER_COST: "the worker's cap",
+}
 
 
 def status(state: State, reason: Reason | None) -> str:
     return f"{state}: {reason}" if reason and state in (State.WAITING, State.FAILED) else state
+
+
+def status_of(run: Run) -> str:
+    """Return a run's state with what it is held for, or else its reason."""
+    return f"{run.state}: {run.hold.kind}" if run.hold and not run.approval else status(run.state, run.reason)
+
+
+def held(hold: Hold) -> str:
+    if hold.needs_person or not hold.until:
+        return f"held for {_HELD_FOR[hold.kind]}"
+    if hold.until <= datetime.now(UTC):
+        return f"due since {clock(hold.until)}, after {_HELD_FOR[hold.kind]}"
+    return f"asleep until {clock(hold.until)}, for {_HELD_FOR[hold.kind]}"
+
+
+def denials(count: int) -> str:
+    return f"{counted(count, 'call')} denied" if count else ""
+
+
+def run_summary(run: Run) -> str:
+    """Return a run's state, with what it has used and was denied."""
+    figures = filter(None, [usage_summary(run.usage), denials(run.denied_calls)])
+    return f"{status_of(run)} ({', '.join(figures)})"
+
+
+def cost_text(usage: Usage) -> str:
+    """Return what is billed, and apart from it what a subscription covers. An estimate has a `~`."""
+    is_estimate = bool(usage.estimated_cost)
+    parts = [money(usage.cost, is_estimate=is_estimate)] if usage.cost else []
+    if usage.login_cost:
+        parts.append(f"{money(usage.login_cost, is_estimate=is_estimate)} by login")
+    if parts and usage.unpriced_tokens:
+        parts.append(counted(usage.unpriced_tokens, "unpriced token"))
+    elif parts and usage.is_partial:
+        parts.append("unknown")
+    return " + ".join(parts) or money(None if usage.is_partial else usage.cost)
 
 
 def usage_summary(usage: Usage) -> str:
@@ -28,7 +73,10 @@ def usage_summary(usage: Usage) -> str:
     tokens = "tokens unknown" if usage.tokens is None else counted(usage.tokens, "token")
     if usage.cached_tokens:
         tokens += f" ({usage.cached_tokens:,} cached)"
-    cost = "cost unknown" if usage.cost is None else money(usage.cost)
+    if usage.estimated_tokens:
+        tokens = f"~{tokens}"
+    cost = cost_text(usage)
+    cost = "cost unknown" if cost == "unknown" else cost
     parts = [counted(usage.turns, "turn"), counted(usage.tool_calls, "tool call"), tokens, cost]
     return ", ".join([*parts, f"{usage.seconds:.1f} s"])
 
@@ -41,8 +89,22 @@ def age(moment: datetime) -> str:
     return f"{int(seconds)}s ago"
 
 
+def clock(moment: datetime) -> str:
+    """Return a local time, with its day unless that is today."""
+    local, today = moment.astimezone(), datetime.now().date()
+    day = {-1: " yesterday", 0: "", 1: " tomorrow"}.get((local.date() - today).days, f" on {local.date()}")
+    return f"{local:%H:%M}{day}"
+
+
 def next_step(run: Run) -> str | None:
     name = short(run.id)
+    if run.hold and not run.approval:
+        then = "Once that is fixed" if run.hold.needs_person else "Then"
+        if run.queued and run.state is State.QUEUED:
+            return f"It is {held(run.hold)}. {then}, a `retinue worker` goes on with it."
+        if not run.parent:
+            return f"It is {held(run.hold)}. {then}, go on with `retinue resume {name}`."
+        return f"It is {held(run.hold)}, and goes on with run {short(run.root)}."
     match run.reason:
         case Reason.INTERRUPTED if run.kind == PANE:
             return f"It can still be answered. `retinue resume {name}` reminds {run.agent} of it."

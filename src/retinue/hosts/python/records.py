@@ -2,20 +2,25 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack, overload
 
 from msgspec.structs import replace
 
-from retinue.core.limits import LISTED_RUNS
+from retinue.core.errors import UsageError
+from retinue.core.limits import LISTED_RUNS, REPORTED_HOURS
 from retinue.core.permissions.approvals import Approval
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.events import Event
-from retinue.core.runs.run import Run
+from retinue.core.runs.run import Run, State
 from retinue.hosts.python.arguments import as_list, find
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
+from retinue.services.history.costs import DEFAULT_GROUPS, CostReport, cost_report
+from retinue.services.history.periods import start_of
+from retinue.services.history.report import PeriodReport, report
 from retinue.services.history.task_reports import TASK_KINDS
 from retinue.services.history.undo import Undone, redo, rewind, undo
 from retinue.services.runs.lifecycle import admit, steer, submit
@@ -69,10 +74,45 @@ class Records:
             found = find(app, run)
             return with_report(app, found) if output is None else with_value(found, output)
 
-    def runs(self, limit: int = LISTED_RUNS) -> Sequence[Run]:
-        """Return the workspace's runs, newest first."""
+    def runs(
+        self,
+        limit: int = LISTED_RUNS,
+        *,
+        needs_me: bool = False,
+        state: str | Sequence[str] = (),
+        agent: str | Sequence[str] = (),
+        since: str | datetime | timedelta | None = None,
+        grep: str | None = None,
+    ) -> Sequence[Run]:
+        """Return the workspace's runs, newest first. The filters are the flags of `retinue runs`."""
+        try:
+            states = [State(each) for each in as_list(state)]
+        except ValueError as error:
+            raise UsageError("bad_usage", f"{error}.", f"Choose among {', '.join(State)}.") from None
+        start = None if since is None else start_of(since)
         with self._app() as app:
-            return queries.list_runs(app, limit)
+            return queries.find_runs(
+                app, limit, needs_me=needs_me, states=states, agents=as_list(agent), since=start, grep=grep
+            )[0]
+
+    def report(
+        self, since: str | datetime | timedelta = f"{REPORTED_HOURS}h", *, everywhere: bool = False
+    ) -> PeriodReport:
+        """Return what `retinue report` shows, with nothing cut. `everywhere` is its `--all`."""
+        with self._app() as app:
+            return report(app, start_of(since), everywhere=everywhere)
+
+    def cost(
+        self,
+        by: str | Sequence[str] = DEFAULT_GROUPS,
+        *,
+        since: str | datetime | timedelta | None = None,
+        everywhere: bool = False,
+    ) -> CostReport:
+        """Return what was spent by any of `agent`, `model`, `day` and `workspace`, as `retinue cost` does."""
+        start = None if since is None else start_of(since)
+        with self._app() as app:
+            return cost_report(app, as_list(by), start, everywhere=everywhere)
 
     def events(self, run: Run | str, *, after: int = 0) -> Sequence[Event]:
         """Return the run's events so far."""

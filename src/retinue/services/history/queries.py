@@ -1,12 +1,15 @@
 """The queries that hosts make about runs. Nothing here writes, or imports the code that executes a run."""
 
 from collections.abc import Collection, Iterator
+from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from retinue.core.runs.run import Run
+from retinue.core.runs.run import Run, State
+from retinue.ledger import history
 from retinue.services.context.app import AppContext
 
 if TYPE_CHECKING:
@@ -47,6 +50,31 @@ def list_runs(app: AppContext, limit: int, *, everywhere: bool = False) -> list[
     return app.reader.runs(None if everywhere else app.workspace.id, limit)
 
 
+def find_runs(
+    app: AppContext,
+    limit: int,
+    *,
+    everywhere: bool = False,
+    needs_me: bool = False,
+    states: Collection[State] = (),
+    agents: Collection[str] = (),
+    since: datetime | None = None,
+    grep: str | None = None,
+) -> tuple[list[Run], bool]:
+    """Return the newest runs that pass every filter, and whether there are more."""
+    among = None
+    if needs_me:
+        from retinue.services.history.standings import needing_person
+
+        among = needing_person(app, everywhere=everywhere)
+    workspace = None if everywhere else app.workspace.id
+    runs = history.newest_runs(
+        app.reader, workspace, limit + 1, states=states, agents=agents, since=since, text=grep, among=among
+    )
+    found = list(islice(runs, limit + 1))
+    return found[:limit], len(found) > limit
+
+
 def page_of_runs(
     app: AppContext, workspaces: Collection[str], limit: int, before: Run | None, *, roots: bool = False
 ) -> tuple[list[Run], str | None]:
@@ -84,6 +112,21 @@ def unended_with_request(app: AppContext, digest: str) -> Run | None:
 def events(app: AppContext, run: str, after: int = 0) -> Iterator["Event"]:
     """Yield a run's events after number `after`."""
     return app.reader.events(run, after)
+
+
+def denials(app: AppContext, run: Run) -> Iterator[tuple[str, str]]:
+    """Yield each denied call of a run and its descendants: the id of its run, and what was said of it."""
+    from retinue.core.runs.events import ApprovalRequested, CallFinished
+
+    asked = {}
+    for event in app.reader.events(run.id) if run.denied_calls else ():
+        match event.fact:
+            case ApprovalRequested(approval):
+                asked[approval.call] = f"{approval.effect.summary}: "
+            case CallFinished(result) if result.error == "denied":
+                yield run.id, asked.get(result.call, "") + result.text
+    for child in app.reader.children(run.id) if run.denied_calls else ():
+        yield from denials(app, child)
 
 
 def last_seqs(app: AppContext, runs: Collection[str]) -> dict[str, int]:

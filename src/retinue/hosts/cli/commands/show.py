@@ -12,15 +12,19 @@ import click
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.events import CallStarted, Event, StepStarted, event_json
 from retinue.core.runs.run import PANE, PLAN, Run, short
+from retinue.core.wording import abridged, counted
 from retinue.hosts.cli.display.outcome import exit_code, run_fields
 from retinue.hosts.cli.display.timeline import Timeline
 from retinue.hosts.cli.output import emit, emit_json, json_option, tell
-from retinue.hosts.cli.wording import next_step, status, usage_summary
+from retinue.hosts.cli.wording import next_step, run_summary, status_of, usage_summary
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.history.queries import RunTree
 from retinue.services.runs.watching import follow
-from retinue.system.terminal import visible
+from retinue.system.terminal import visible, visible_line
+
+_LISTED_DENIALS = 10
+_PAYERS: dict[str | None, str] = {"key": ", billed to a key", "login": ", on a login", "free": ", free"}
 
 
 @click.command()
@@ -86,7 +90,7 @@ def watch(reference: str, after: int, as_json: bool) -> int:
             asyncio.run(emit_events())
         run = queries.get_run(app, run.id)
         if not run.state.ended:
-            tell(f"Run {short(run.id)} is {status(run.state, run.reason)}. {next_step(run)}")
+            tell(f"Run {short(run.id)} is {status_of(run)}. {next_step(run)}")
         return exit_code(run)
 
 
@@ -103,6 +107,7 @@ def _summary(app: AppContext, run: Run) -> Iterator[tuple[str, object]]:
         yield "agent", f"{run.agent}, a member of the team"
     else:
         yield "agent", f"{run.agent} (definition {short(run.definition)}) on {run.model}"
+    yield "model", run.real_model and run.real_model + _PAYERS.get(run.payer, "")
     if run.is_remote and run.worktree:
         yield "workspace", f"{run.url} at {short(run.worktree.base)}"
     else:
@@ -115,8 +120,12 @@ def _summary(app: AppContext, run: Run) -> Iterator[tuple[str, object]]:
     if run.parent:
         yield "parent", short(run.parent)
     yield "started", run.created.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")
-    yield "state", status(run.state, run.reason) + (f" ({run.detail})" if run.detail else "")
+    yield "state", status_of(run) + (f" ({run.detail})" if run.detail else "")
     yield "usage", usage_summary(run.usage).removeprefix("usage ")
+    if run.denied_calls:
+        listed = [f"{short(each)}  {visible_line(text)}" for each, text in queries.denials(app, run)]
+        lines = [counted(run.denied_calls, "call"), *abridged(listed, _LISTED_DENIALS)]
+        yield "denied", f"\n{'':<11}".join(lines)
 
 
 def _emit_patch(app: AppContext, run: Run, step: int | None, as_json: bool) -> None:
@@ -157,8 +166,7 @@ def _tree_fields(app: AppContext, tree: RunTree) -> dict[str, Any]:
 
 def _tree_lines(tree: RunTree, branch: str = "", trunk: str = "") -> Iterator[str]:
     run = tree.run
-    state = status(run.state, run.reason)
-    yield f"{branch}{short(run.id)}  {run.agent}  {state}  ({usage_summary(run.usage)})"
+    yield f"{branch}{short(run.id)}  {run.agent}  {run_summary(run).replace(' (', '  (', 1)}"
     for child in tree.children:
         fork, below = ("└─ ", "   ") if child is tree.children[-1] else ("├─ ", "│  ")
         yield from _tree_lines(child, trunk + fork, trunk + below)

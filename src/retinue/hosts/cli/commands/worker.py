@@ -12,7 +12,7 @@ from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.amounts import Amount
 from retinue.hosts.cli.display.outcome import NOT_FINISHED
 from retinue.hosts.cli.output import emit_json, json_option, tell
-from retinue.hosts.cli.wording import status, usage_summary
+from retinue.hosts.cli.wording import run_summary
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.process import stopping_signals
 from retinue.services.workers.start import make_worker
@@ -68,8 +68,7 @@ def worker(concurrency: int, until_empty: bool, max_cost: float | None, as_json:
 
 
 def report_run(run: Run) -> None:
-    state = status(run.state, run.reason)
-    summary = f"Run {short(run.id)} of {run.agent} {state} ({usage_summary(run.usage)})"
+    summary = f"Run {short(run.id)} of {run.agent} {run_summary(run)}"
     tell(visible_line(f"{summary} {run.detail or ''}".rstrip()))
 
 

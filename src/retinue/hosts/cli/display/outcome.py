@@ -7,7 +7,7 @@ import msgspec
 
 from retinue.core.runs.run import Run, State, short
 from retinue.hosts.cli.output import emit, emit_json, tell
-from retinue.hosts.cli.wording import next_step, status, usage_summary
+from retinue.hosts.cli.wording import next_step, run_summary
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 from retinue.services.history.queries import RunReport
@@ -33,10 +33,16 @@ def report(app: AppContext, run: Run, *, as_json: bool) -> int:
             detail = None
     elif run.output:
         emit_answer(run.output)
-    tell(f"Run {short(run.id)} {status(run.state, run.reason)} ({usage_summary(run.usage)})")
-    for line in filter(None, [detail, next_step(run)]):
+    tell(f"Run {short(run.id)} {run_summary(run)}")
+    for line in filter(None, [detail, _denial_hint(run), next_step(run)]):
         tell(line)
     return exit_code(run)
+
+
+def _denial_hint(run: Run) -> str | None:
+    if not (run.denied_calls and run.state.ended):
+        return None
+    return f"It may have left work undone. `retinue show {short(run.id)}` lists what was denied."
 
 
 def run_fields(run: Run, report: RunReport | None) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from retinue.core.permissions.effects import Capability
 from retinue.core.runs.run import short
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
+from retinue.services.history.costs import GROUPS
 from retinue.system.terminal import visible_line
 
 _Completer = Callable[[AppContext], Iterable[tuple[str, str]]]
@@ -94,5 +95,7 @@ _COMPLETERS: dict[str, _Completer] = {
         for verb in ("resume", "set", "rename", "remove", "mark-idle", "peek", "focus")
     },
     "RUN": _runs,
+    "since": lambda _: ((word, "") for word in ("12h", "7d", "today", "yesterday")),
+    "cost by": lambda _: ((name, "") for name in GROUPS),
     "allow": lambda _: ((capability.value, "") for capability in Capability),
 }

@@ -1,0 +1,204 @@
+"""The report on a period: what needs a person, what is ready, what failed or landed, and what it cost."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, get_args
+
+import msgspec
+from msgspec import Struct
+
+from retinue.core.runs.holds import Hold
+from retinue.core.runs.run import PLAN, Reason, Run, State, short
+from retinue.core.runs.usage import Usage
+from retinue.core.wording import abridged
+from retinue.ledger import costs, history
+from retinue.services.context.app import AppContext
+from retinue.services.history.costs import CostRow, cost_report
+from retinue.services.history.standings import Heading, WorkStanding, standings
+
+HEADINGS: tuple[Heading, ...] = get_args(Heading)
+_NAMED_FLAGS = 2
+_REPLIES = {
+    Reason.APPROVAL: "retinue approve {}",  # Given a run's id, it shows the whole call first.
+    Reason.INPUT: "retinue answer {} TEXT",
+    Reason.BLOCKED: "retinue answer {} TEXT",
+    Reason.RECONCILIATION: "retinue reconcile {} --happened|--did-not-happen",
+    Reason.INTERRUPTED: "retinue resume {}",
+}
+
+
+class ReportItem(Struct, frozen=True, kw_only=True):
+    """One task or other run as it now stands, or several that share one cause."""
+
+    status: str
+    run: str
+    """The id of its latest run, of the first of several, or of the plan whose tasks have not started."""
+    runs: Sequence[str] = ()
+    """The ids of all, if it stands for several."""
+    names: Sequence[str] = ()
+    """The names of a plan's tasks that it stands for."""
+    title: str
+    agent: str
+    workspace: str
+    """The workspace's root."""
+    detail: str | None = None
+    next: str | None = None
+    """The command that a person would run next."""
+    hold: Hold | None = None
+    commit: str | None = None
+    target: str | None = None
+    usage: Usage = Usage()
+    """Of all the runs of its conversation, whenever they ran."""
+    denied_calls: int = 0
+
+    @property
+    def count(self) -> int:
+        """How many tasks or runs it stands for."""
+        return max(1, len(self.runs), len(self.names))
+
+
+class PeriodReport(Struct, frozen=True, kw_only=True):
+    since: datetime
+    needs_you: list[ReportItem]
+    ready: list[ReportItem]
+    failed: list[ReportItem]
+    under_way: list[ReportItem]
+    landed: list[ReportItem]
+    finished: list[ReportItem]
+    counts: dict[Heading, int]
+    """How many tasks and runs belong in each list."""
+    denied_calls: int
+    cost: CostRow
+
+
+def report(
+    app: AppContext, since: datetime, *, everywhere: bool = False, limit: int | None = None
+) -> PeriodReport:
+    """Report on this workspace, or on all. With `limit`, no list has more items than that."""
+    since = costs.quarter_of(since)  # So that the cost is of exactly the same period.
+    found = standings(app, since, everywhere=everywhere)
+    sections: dict[Heading, dict[object, list[WorkStanding]]] = {each: defaultdict(list) for each in HEADINGS}
+    counts = dict.fromkeys(HEADINGS, 0)
+    for standing in found:
+        sections[standing.heading][_cause(standing)].append(standing)
+        counts[standing.heading] += len(standing.names) or 1
+    groups = {name: sorted(each.values(), key=_rank)[:limit] for name, each in sections.items()}
+    items = _Items(app, [group[0] for each in groups.values() for group in each if len(group) == 1])
+    return PeriodReport(
+        since=since,
+        **{heading: [items.of(group) for group in groups[heading]] for heading in HEADINGS},
+        counts=counts,
+        denied_calls=sum(each.brief.denied_calls for each in found if each.brief.kind != PLAN),
+        cost=cost_report(app, (), since, everywhere=everywhere).total,
+    )
+
+
+def _cause(standing: WorkStanding) -> object:
+    """Return what is the same for the standings that make one item."""
+    if standing.hold:
+        return standing.hold.kind, standing.hold.scope or standing.brief.detail
+    if standing.status == "queued" and standing.brief.queued:
+        return standing.status
+    return id(standing)
+
+
+def _rank(group: Sequence[WorkStanding]) -> tuple[object, ...]:
+    """Put first what must not be cut: whatever holds work up, and then the latest."""
+    first = group[0]
+    if first.heading == "ready":  # A task lands after those that it builds on.
+        return (first.brief.position,)
+    is_routine = first.heading in ("landed", "finished") and not first.brief.denied_calls
+    return not first.hold, bool(first.brief.ended), is_routine, bool(first.names), -first.brief.position
+
+
+class _Items:
+    def __init__(self, app: AppContext, single: Sequence[WorkStanding]) -> None:
+        self._app = app
+        self._roots = {
+            identifier: str(root).encode(errors="backslashreplace").decode()
+            for identifier, root in app.reader.workspaces().items()
+        }
+        self._totals = history.totals_of(app.reader, list({each.brief.conversation for each in single}))
+
+    def of(self, group: Sequence[WorkStanding]) -> ReportItem:
+        first, brief = group[0], group[0].brief
+        fields: dict[str, Any] = {
+            "status": str(first.status),
+            "run": brief.id,
+            "title": brief.title,
+            "agent": brief.agent,
+            "workspace": self._roots[brief.workspace],
+            "detail": first.detail,
+            "names": first.names,
+        }
+        if first.names:
+            return ReportItem(**fields)
+        if len(group) > 1:
+            fields["runs"] = [each.brief.id for each in group]
+        else:
+            fields["usage"], fields["denied_calls"] = self._totals[brief.conversation]
+        names = [name for each in group if (name := each.brief.name_in_plan)]
+        fields |= {"names": names, "detail": brief.detail}
+        if brief.task and brief.report:
+            fields |= self._of_task(first, msgspec.json.decode(self._app.reader.artifact(brief.report)))
+        if not brief.ended:
+            fields |= self._of_unended(group, self._app.reader.run(brief.id))
+        elif first.heading == "failed":
+            fields["next"] = f"retinue show {short(brief.id)}"
+        return ReportItem(**fields)
+
+    def _of_task(self, standing: WorkStanding, report: dict[str, Any]) -> dict[str, Any]:
+        brief = standing.brief
+        fields = {name: report[name] for name in ("commit", "target")}
+        fields |= {"title": report["subject"], "agent": report["author"] or brief.agent}
+        if standing.heading in ("landed", "finished"):
+            return fields | {"detail": report["pull_request"]}
+        if why := _evidence(standing.status, report):
+            fields["detail"] = (
+                why if standing.heading == "needs_you" else f"{brief.detail or ''} {why}".strip()
+            )
+        if standing.heading in ("ready", "needs_you") and brief.ended:
+            name, command = short(brief.id), report["next"] or ""
+            if standing.heading == "needs_you":
+                command = f"retinue land {name} --accept"
+            elif not command.startswith("retinue land "):
+                command = f"retinue land {name}"
+            is_here = brief.workspace == self._app.workspace.id
+            root = shlex.quote(self._roots[brief.workspace])
+            fields["next"] = command if is_here else f"cd {root} && {command}"
+        return fields
+
+    def _of_unended(self, group: Sequence[WorkStanding], run: Run) -> dict[str, Any]:
+        holds = [each.hold for each in group if each.hold]
+        command = None
+        if holds or run.state is State.QUEUED:
+            root = self._app.reader.stored_run(run.root)
+            if root.state is State.WAITING:
+                command = f"retinue resume {short(root.id)}"
+            elif holds and holds[0].needs_person:
+                command = "retinue worker"
+        elif run.reason in _REPLIES:
+            command = _REPLIES[run.reason].format(short(run.id))
+        timed = [(hold.until, hold) for hold in holds if hold.until]
+        hold = min(timed, key=lambda each: each[0])[1] if timed else next(iter(holds), None)
+        return {"detail": run.detail, "next": command, "hold": hold}
+
+
+def _evidence(status: str, report: dict[str, Any]) -> str:
+    """Return what a task's report has to show for its status."""
+    if status == "flagged":
+        flags = [f"{flag['kind'].replace('_', ' ')} {flag['path']}" for flag in report["flags"]]
+        return ", ".join(abridged(list(dict.fromkeys(flags)), _NAMED_FLAGS))
+    if status == "rejected" and (review := report["review"]):
+        said = review["summary"] or " ".join(finding["text"] for finding in review["findings"])
+        return f"{review['reviewer']} says: {said}"
+    if status == "failing":
+        failed = (check for check in report["checks"] if not check["passed"])
+        return "; ".join(f"{check['name']}: {_last_line(check['output'])}" for check in failed)
+    return ""
+
+
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2].strip(" =")

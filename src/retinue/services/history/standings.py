@@ -1,0 +1,178 @@
+"""Where each piece of work stands now. A task counts once, however many runs have worked on it."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cache
+from typing import Literal, TypeAlias
+
+import msgspec
+from msgspec import Struct
+
+from retinue.core.runs.holds import Hold
+from retinue.core.runs.run import PLAN, Reason, Run, State
+from retinue.ledger import history
+from retinue.ledger.history import Brief
+from retinue.services.context.app import AppContext
+from retinue.services.context.git import Git
+from retinue.services.history.branches import Fate, TaskWork, fates
+
+Heading: TypeAlias = Literal["needs_you", "ready", "failed", "under_way", "landed", "finished"]
+_HEADING_OF_RESULT: dict[str, Heading] = {
+    "landed": "landed",
+    "merged": "landed",
+    "verified": "ready",
+    "flagged": "needs_you",
+    "rejected": "needs_you",
+    "opened": "finished",
+    "discarded": "finished",
+    "deleted": "finished",
+}
+_DELIVERED = ("landed", "opened")
+_ROUTINE_KINDS = ("call", "setup")
+
+
+class WorkStanding(Struct, gc=False):
+    heading: Heading
+    status: str
+    brief: Brief
+    """The work's latest run."""
+    hold: Hold | None = None
+    names: Sequence[str] = ()
+    """For a plan, the tasks that are meant, which have no run."""
+    detail: str | None = None
+
+
+class _PlanRow(Struct):
+    name: str
+    status: str
+    detail: str | None = None
+
+
+class _Plan(Struct):
+    tasks: list[_PlanRow] = []
+
+
+def standings(app: AppContext, since: datetime, *, everywhere: bool) -> list[WorkStanding]:
+    """Return what is unended, has ended since then, or has work that a person could land, oldest first."""
+    briefs = history.briefs(app.reader, None if everywhere else app.workspace.id, since)
+    # A plan's title names its folder, and only the last run through it counts.
+    latest = {
+        (each.workspace, each.title) if each.kind == PLAN else each.task or each.conversation: each
+        for each in briefs
+    }
+    ended = [each for each in latest.values() if each.ended]
+    found = [
+        *_of_unended(app, [each for each in briefs if not each.ended]),
+        *_of_tasks(app, [each for each in ended if each.result], since),
+        *(standing for each in ended if not each.task for standing in _of_other(app, each)),
+    ]
+    return sorted(found, key=lambda each: each.brief.position)
+
+
+def needing_person(app: AppContext, *, everywhere: bool) -> set[int]:
+    """Return the positions of the runs that a report lists under "needs you"."""
+    found = standings(app, datetime.now().astimezone(), everywhere=everywhere)
+    return {each.brief.position for each in found if each.heading == "needs_you"}
+
+
+def _of_unended(app: AppContext, briefs: Sequence[Brief]) -> Iterator[WorkStanding]:
+    tasks: dict[str | None, list[Brief]] = defaultdict(list)
+    for brief in briefs:
+        tasks[brief.parent].append(brief)
+    for brief in tasks[None]:
+        if brief.kind == PLAN:
+            yield from _of_unended_plan(app, brief, tasks[brief.id])
+        elif brief.queued and brief.state == "queued":  # There may be thousands, and none has an executor.
+            yield (
+                _held(brief, _hold(brief.hold)) if brief.hold else WorkStanding("under_way", "queued", brief)
+            )
+        else:
+            yield _observed(brief, app.reader.run(brief.id))
+
+
+def _of_unended_plan(app: AppContext, brief: Brief, tasks: Sequence[Brief]) -> Iterator[WorkStanding]:
+    """A plan has a line only for what its tasks' lines do not say."""
+    plan = app.reader.run(brief.id)
+    own, shown = _observed(brief, plan), []
+    is_stopped = plan.state is State.QUEUED or plan.reason is Reason.INTERRUPTED
+    for task in tasks:
+        run = app.reader.run(task.id)
+        if run.hold or not (is_stopped and run.reason in (None, Reason.INTERRUPTED)):
+            shown.append(_observed(task, run))
+    yield from shown
+    if not shown or (is_stopped and not plan.hold):
+        yield own
+    if pending := [row.name for row in _rows_of(app, brief) if row.status == "pending"]:
+        yield WorkStanding("under_way", "pending", brief, names=pending)
+
+
+def _observed(brief: Brief, run: Run) -> WorkStanding:
+    if run.hold and not run.approval:
+        return _held(brief, run.hold)
+    if run.state is State.WAITING:
+        return WorkStanding("needs_you", run.reason or run.state, brief)
+    return WorkStanding("under_way", run.state, brief)
+
+
+def _held(brief: Brief, hold: Hold) -> WorkStanding:
+    return WorkStanding("needs_you" if hold.needs_person else "under_way", "held", brief, hold)
+
+
+@cache
+def _hold(stored: str) -> Hold:
+    return msgspec.json.decode(stored, type=Hold)
+
+
+def _of_tasks(app: AppContext, briefs: Sequence[Brief], since: datetime) -> Iterator[WorkStanding]:
+    found = _fates(app, [each for each in briefs if each.report and each.result not in _DELIVERED])
+    for brief in briefs:
+        assert brief.result and brief.ended
+        fate, result = found.get(brief.id), brief.result
+        if fate != "open" and datetime.fromisoformat(brief.ended) < since:
+            continue
+        if fate in ("merged", "discarded"):
+            result = fate
+        elif fate == "gone" and result in _HEADING_OF_RESULT:
+            result = "deleted"
+        if heading := _HEADING_OF_RESULT.get(result):
+            yield WorkStanding(heading, result, brief)
+        elif brief.state == State.CANCELLED:
+            yield WorkStanding("finished", brief.state, brief)
+        else:
+            yield WorkStanding("failed", result, brief)
+
+
+def _fates(app: AppContext, briefs: Sequence[Brief]) -> dict[str, Fate]:
+    """Ask git about the tasks whose branches are on this host."""
+    by_workspace = defaultdict(list)
+    for brief in briefs:
+        if brief.host in (None, "", app.reader.host) and not brief.is_remote:
+            by_workspace[brief.workspace].append(brief)
+    found: dict[str, Fate] = {}
+    read = msgspec.json.Decoder(TaskWork).decode
+    for workspace, tasks in by_workspace.items():
+        works = {each.id: read(app.reader.artifact(each.report or "")) for each in tasks}
+        # A later run may report a commit that the first has made.
+        oldest = history.start_of(app.reader, [each.conversation for each in tasks])
+        found |= fates(Git(app.reader.workspace_root(workspace), app.environ), works, oldest)
+    return found
+
+
+def _of_other(app: AppContext, brief: Brief) -> Iterator[WorkStanding]:
+    rows = _rows_of(app, brief) if brief.kind == PLAN else []
+    left = defaultdict(list)
+    for row in rows:
+        if row.status in ("skipped", "pending"):
+            left[row.detail or "The plan was stopped first."].append(row.name)
+    for detail, names in left.items():
+        yield WorkStanding("failed", "skipped", brief, names=names, detail=detail)
+    if brief.state == "failed":
+        if not rows or app.reader.stored_run(brief.id).reason is not Reason.TASKS_FAILED:
+            yield WorkStanding("failed", brief.state, brief)
+    elif not rows and brief.kind not in _ROUTINE_KINDS:
+        yield WorkStanding("finished", brief.state, brief)
+
+
+def _rows_of(app: AppContext, plan: Brief) -> list[_PlanRow]:
+    return msgspec.json.decode(app.reader.artifact(plan.report), type=_Plan).tasks if plan.report else []
