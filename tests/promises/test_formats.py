@@ -1,7 +1,9 @@
 """What a release has stored opens whole. `record.py` made the archives."""
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
@@ -48,6 +50,20 @@ def test_every_run_event_and_record_reads_as_it_did(project, stored):
     with Served(project) as served:
         for path, answer in stored["served"].items():
             assert holds(served.get(path, token=stored["token"]), answer), path
+
+
+def test_its_runs_are_found_by_their_text_and_say_what_was_denied(project, stored):
+    with closing(sqlite3.connect(project.state / "ledger.db")) as database, database:
+        query = "SELECT run, seq, fact FROM events JOIN runs ON run = id WHERE fact LIKE '%call_finished%'"
+        run, seq, fact = database.execute(f"{query} ORDER BY parent IS NULL").fetchone()
+        denied = json.loads(fact) | {"result": {"call": "1", "text": "No.", "error": "denied"}}
+        edit = "UPDATE events SET fact = ? WHERE run = ? AND seq = ?"
+        database.execute(edit, (msgspec.json.encode(denied).decode(), run, seq))
+    runs = {each["id"]: each for each in project.json("runs")}
+    assert {each for each in runs if runs[each]["denied_calls"]} == {run, runs[run]["root"]}
+    for each in runs.values():
+        for text in filter(None, [each["title"], each["state"] == "completed" and each["output"]]):
+            assert each in project.json("runs", "--grep", text.upper()[:50])
 
 
 def test_its_runs_go_on(project, stored):

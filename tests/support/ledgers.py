@@ -20,9 +20,9 @@ SPEC = RunSpec(
 )
 
 
-def create(ledger, id, parent=None, under=None, **fields):
+def create(ledger, id, parent=None, under=None, prompt="Hi", **fields):
     now = datetime.now(UTC)
     names = {"agent": "scout", "title": "", "provider": "native", "model": "m", "definition": "d"}
     kin = {"workspace": "w", "conversation": id, "parent": parent, "root": parent or id}
     run = Run(id=id, state=State.QUEUED, created=now, updated=now, **(names | kin | fields))
-    return ledger.create(run, "/w", SPEC, [RunCreated("Hi")], under=under)
+    return ledger.create(run, "/w", SPEC, [RunCreated(prompt)], under=under)

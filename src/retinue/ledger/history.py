@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from retinue.core.runs.run import PLAN, Run, State
+from retinue.core.runs.run import PLAN, Run, State, Worktree
 from retinue.core.runs.usage import Usage
 from retinue.ledger import texts
 from retinue.ledger.reader import LedgerReader
 
 _UNENDED = "state IN ('queued', 'running', 'waiting')"
 _BATCH = 500
+_read_worktree = msgspec.json.Decoder(Worktree | None).decode
 
 
 class Brief(Struct, frozen=True, gc=False):
@@ -49,9 +50,8 @@ class Brief(Struct, frozen=True, gc=False):
         return self.task.rpartition("/")[2] if self.task and "/" in self.task else None
 
     @property
-    def is_remote(self) -> bool:
-        worktree = msgspec.json.decode(self.worktree)
-        return bool(worktree and worktree.get("url"))
+    def checkout(self) -> Worktree | None:
+        return _read_worktree(self.worktree)
 
 
 def newest_runs(
@@ -72,12 +72,13 @@ def newest_runs(
     conditions: list[tuple[str, Sequence[object]]] = []
     if workspace:
         conditions.append(("workspace = ?", [workspace]))
-    if states:
-        ended = [state.value for state in states if state.ended]
-        stored = [f"state IN ({_marks(ended)})"] if ended else []
-        if len(ended) < len(states):  # Which of these a run is in is only known once it is observed.
-            stored.append(_UNENDED)
-        conditions.append((f"({' OR '.join(stored)})", ended))
+    is_past = all(state.ended for state in states)
+    if states and any(state.ended for state in states):
+        # Which of the unended states a run is in is only known once it is observed.
+        stored = [each.value for each in State if each in states or not (each.ended or is_past)]
+        conditions.append((f"state IN ({_marks(stored)})", stored))
+    elif states:
+        conditions.append((f"position IN (SELECT position FROM runs WHERE {_UNENDED})", []))
     if agents:
         conditions.append((f"agent IN ({_marks(agents)})", [*map(_encodable, agents)]))
     if since:
@@ -86,7 +87,7 @@ def newest_runs(
     if among is not None:
         conditions.append((f"position IN ({', '.join(f'{each:d}' for each in among) or 'NULL'})", []))
     if text:
-        conditions.append(texts.containing(text, is_shared=bool(ledger.address)))
+        conditions.append(texts.containing(ledger.execute, text, is_shared=bool(ledger.address)))
     where = "".join(f"{condition} AND " for condition, _ in conditions)
     query = f"SELECT id, position FROM runs WHERE {where}position < ? ORDER BY position DESC LIMIT ?"
     values, before = [value for _, its_values in conditions for value in its_values], 2**62

@@ -258,7 +258,8 @@ _FORMAT_2 = (
     "CREATE INDEX runs_to_land ON runs (position) WHERE result IN ('verified', 'flagged', 'rejected')",
     "CREATE TABLE texts (position BIGINT PRIMARY KEY, body TEXT NOT NULL)",
     _index_texts,
-    "CREATE INDEX spending_by_quarter ON spending (quarter)",
+    """CREATE INDEX spending_by_day ON spending ((quarter / 86400), workspace, agent, model, payer, quarter,
+        input_tokens, output_tokens, cached_tokens, cost, estimated_cost, unpriced_tokens)""",
 )
 
 MIGRATIONS: Migrations = (_FORMAT_1, _FORMAT_2)

@@ -9,11 +9,13 @@ from typing import Any, TypeAlias
 
 _Execute: TypeAlias = Callable[..., list[Any]]
 _QUERIED_TRIGRAMS = 64
+_LAST_CHARACTER = "\U0010ffff"
 _ADD = "INSERT INTO trigrams (rowid, body) VALUES (new.position, new.body);"
 _REMOVE = "INSERT INTO trigrams (trigrams, rowid, body) VALUES ('delete', old.position, old.body);"
 SQLITE_INDEX = (
     "CREATE VIRTUAL TABLE trigrams USING fts5"
     " (body, content = '', detail = none, columnsize = 0, tokenize = 'trigram case_sensitive 1')",
+    "CREATE VIRTUAL TABLE known_trigrams USING fts5vocab (trigrams, row)",
     f"CREATE TRIGGER text_added AFTER INSERT ON texts BEGIN {_ADD} END",
     f"CREATE TRIGGER text_changed AFTER UPDATE ON texts BEGIN {_REMOVE} {_ADD} END",
     f"CREATE TRIGGER text_removed AFTER DELETE ON texts BEGIN {_REMOVE} END",
@@ -33,17 +35,29 @@ def add(execute: _Execute, position: int, *texts: str | None) -> None:
         execute(
             "INSERT INTO texts VALUES (?, ?)"
             " ON CONFLICT (position) DO UPDATE SET body = texts.body || excluded.body",
-            *(position, f"{body}\n"),
+            *(position, f"{body}\n\n"),  # So that every character begins a trigram.
         )
 
 
-def containing(text: str, *, is_shared: bool) -> tuple[str, list[object]]:
+def containing(execute: _Execute, text: str, *, is_shared: bool) -> tuple[str, list[object]]:
     """Return an SQL condition on `runs` that holds for those with this text, and its values."""
     text = folded(text)
     find = "strpos" if is_shared else "instr"
     exact = f"EXISTS (SELECT 1 FROM texts WHERE texts.position = runs.position AND {find}(body, ?) > 0)"
-    trigrams = list(dict.fromkeys(text[start : start + 3] for start in range(len(text) - 2)))
-    if is_shared or not trigrams:
+    if is_shared or not (candidates := _candidates(execute, text)):
         return exact, [text]
-    every = " ".join('"{}"'.format(each.replace('"', '""')) for each in trigrams[:_QUERIED_TRIGRAMS])
-    return f"position IN (SELECT rowid FROM trigrams WHERE trigrams MATCH ?) AND {exact}", [every, text]
+    return f"position IN (SELECT rowid FROM trigrams WHERE trigrams MATCH ?) AND {exact}", [candidates, text]
+
+
+def _candidates(execute: _Execute, text: str) -> str | None:
+    """Return a query of the index for the texts that may have this one, unless too many may."""
+    if len(text) >= 3:
+        trigrams = dict.fromkeys(text[start : start + 3] for start in range(len(text) - 2))
+        return " AND ".join(map(_quoted, list(trigrams)[:_QUERIED_TRIGRAMS]))
+    query = "SELECT term FROM known_trigrams WHERE term >= ? AND term <= ? LIMIT ?"
+    longer = [row[0] for row in execute(query, text, text + 2 * _LAST_CHARACTER, _QUERIED_TRIGRAMS)]
+    return " OR ".join(map(_quoted, longer or [text.ljust(3)])) if len(longer) < _QUERIED_TRIGRAMS else None
+
+
+def _quoted(trigram: str) -> str:
+    return '"' + trigram.replace('"', '""') + '"'

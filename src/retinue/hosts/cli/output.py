@@ -77,7 +77,7 @@ def emit_list(
 
 def emit_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     """Print aligned columns. On a terminal, the last column is cut to fit."""
-    table = [heading, *([visible_line(cell) for cell in row] for row in rows)]
+    table = [heading, *([cell if cell.isprintable() else visible_line(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
     if sys.stdout.isatty():

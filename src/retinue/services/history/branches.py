@@ -1,14 +1,12 @@
 """What people have done with tasks' branches since. Only git knows, and it is asked about all at once."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from retinue.core.errors import RetinueError
 from retinue.services.context.git import Git
 
 Fate: TypeAlias = Literal["open", "merged", "discarded", "gone"]
@@ -23,34 +21,26 @@ class TaskWork(Struct, frozen=True, gc=False):
     target: str | None
 
 
+def existing(git: Git, branches: Collection[str], commits: Collection[str] = ()) -> set[str]:
+    """Return those of some branches and commits that the repository has."""
+    names = [*(f"refs/heads/{branch}" for branch in branches), *commits]
+    listed = git.line("cat-file", "--batch-check", given=_lines(names)).split("\n") if names else []
+    found = zip([*branches, *commits], listed, strict=True)
+    return {name for name, line in found if not line.endswith(" missing")}
+
+
 def fates(git: Git, works: Mapping[str, TaskWork], oldest: datetime) -> dict[str, Fate]:
-    """Return what has become of each piece of work, none of which began before `oldest`.
-
-    Nothing is returned if the repository cannot be read.
-    """
-    with suppress(RetinueError):
-        return _fates(git, works, oldest)
-    return {}
-
-
-def _fates(git: Git, works: Mapping[str, TaskWork], oldest: datetime) -> dict[str, Fate]:
+    """Return what has become of each piece of work, none of which began before `oldest`."""
     targets = {each.target for each in works.values() if each.target}
-    branches = {*targets, *(each.branch for each in works.values())}
     commits = {each.commit for each in works.values() if each.commit}
-    names = [*commits, *(f"refs/heads/{branch}" for branch in branches)]
-    listed = git.line("cat-file", "--batch-check", given=_lines(names)).split("\n")
-    existing = {name for name, line in zip(names, listed, strict=True) if not line.endswith(" missing")}
+    known = existing(git, {*targets, *(each.branch for each in works.values())}, commits)
     discarded = set(git.line("for-each-ref", "--format=%(refname)", "refs/retinue/*/discarded").split("\n"))
-    merged = {
-        target: _merged(git, commits & existing, f"refs/heads/{target}", oldest)
-        for target in targets
-        if f"refs/heads/{target}" in existing
-    }
+    merged = {each: _merged(git, commits & known, f"refs/heads/{each}", oldest) for each in targets & known}
 
     def fate_of(work: TaskWork) -> Fate:
         if work.commit in merged.get(work.target or "", ()):
             return "merged"
-        if f"refs/heads/{work.branch}" in existing:
+        if work.branch in known:
             return "open"
         return "discarded" if f"refs/{work.branch}/discarded" in discarded else "gone"
 

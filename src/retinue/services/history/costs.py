@@ -57,32 +57,34 @@ def cost_report(
             hint = suggest(name, GROUPS)
             raise UsageError("bad_usage", f"Spending cannot be grouped by `{name}`.", hint)
     workspace = None if everywhere or "workspace" in by else app.workspace.id
-    roots = app.reader.workspaces() if "workspace" in by else {}
     groups = defaultdict(list)
-    for sums in costs.sums(app.reader, workspace, by, since):
-        if roots:
-            sums["workspace"] = _printable(roots.get(sums["workspace"], sums["workspace"]))
-        groups[tuple(sums[name] for name in by)].append(sums)
+    for names, sums in costs.sums(app.reader, workspace, by, since):
+        groups[names].append(sums)
+    if "workspace" in by:
+        roots, place = root_names(app), by.index("workspace")
+        for names in list(groups):
+            root = roots.get(names[place], names[place])
+            groups[*names[:place], root, *names[place + 1 :]] = groups.pop(names)
     rows = [_row(groups[names], **dict(zip(by, names, strict=True))) for names in sorted(groups) if by]
     total = _row(sums for group in groups.values() for sums in group)
     return CostReport(since and costs.quarter_of(since), rows, total)
 
 
-def _row(parts: Iterable[dict[str, Any]], **names: Any) -> CostRow:
+def _row(parts: Iterable[costs.Sums], **names: Any) -> CostRow:
     read = written = cached = unpriced = login_tokens = 0
     cost = estimated = login_cost = estimated_login = 0.0
     for part in parts:
-        read += part["input_tokens"]
-        written += part["output_tokens"]
-        cached += part["cached_tokens"]
-        if part["payer"] == "login":
-            login_tokens += part["input_tokens"] + part["output_tokens"]
-            login_cost += part["cost"]
-            estimated_login += part["estimated_cost"]
+        read += part.input_tokens
+        written += part.output_tokens
+        cached += part.cached_tokens
+        if part.payer == "login":
+            login_tokens += part.input_tokens + part.output_tokens
+            login_cost += part.cost
+            estimated_login += part.estimated_cost
         else:
-            cost += part["cost"]
-            estimated += part["estimated_cost"]
-            unpriced += part["unpriced_tokens"]
+            cost += part.cost
+            estimated += part.estimated_cost
+            unpriced += part.unpriced_tokens
     return CostRow(
         **names,
         input_tokens=int(read),  # PostgreSQL's sums are decimals.
@@ -97,5 +99,7 @@ def _row(parts: Iterable[dict[str, Any]], **names: Any) -> CostRow:
     )
 
 
-def _printable(root: object) -> str:
-    return str(root).encode(errors="backslashreplace").decode()
+def root_names(app: AppContext) -> dict[str, str]:
+    """Return each workspace's root as text that JSON can hold, by its id."""
+    roots = app.reader.workspaces().items()
+    return {identifier: str(root).encode(errors="backslashreplace").decode() for identifier, root in roots}

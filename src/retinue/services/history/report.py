@@ -1,5 +1,6 @@
 """The report on a period: what needs a person, what is ready, what failed or landed, and what it cost."""
 
+import re
 import shlex
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ from retinue.core.runs.usage import Usage
 from retinue.core.wording import abridged
 from retinue.ledger import costs, history
 from retinue.services.context.app import AppContext
-from retinue.services.history.costs import CostRow, cost_report
+from retinue.services.history.costs import CostRow, cost_report, root_names
 from retinue.services.history.standings import Heading, WorkStanding, standings
 
 HEADINGS: tuple[Heading, ...] = get_args(Heading)
@@ -116,10 +117,7 @@ def _rank(group: Sequence[WorkStanding]) -> tuple[object, ...]:
 class _Items:
     def __init__(self, app: AppContext, single: Sequence[WorkStanding]) -> None:
         self._app = app
-        self._roots = {
-            identifier: str(root).encode(errors="backslashreplace").decode()
-            for identifier, root in app.reader.workspaces().items()
-        }
+        self._roots = root_names(app)
         self._totals = history.totals_of(app.reader, list({each.brief.conversation for each in single}))
 
     def of(self, group: Sequence[WorkStanding]) -> ReportItem:
@@ -161,10 +159,10 @@ class _Items:
             )
         if standing.heading in ("ready", "needs_you") and brief.ended:
             name, command = short(brief.id), report["next"] or ""
-            if standing.heading == "needs_you":
-                command = f"retinue land {name} --accept"
-            elif not command.startswith("retinue land "):
+            if standing.status == "verified" and not command.startswith("retinue land "):
                 command = f"retinue land {name}"
+            elif not command:  # It was stopped before it could say.
+                command = f"retinue show {name}"
             is_here = brief.workspace == self._app.workspace.id
             root = shlex.quote(self._roots[brief.workspace])
             fields["next"] = command if is_here else f"cd {root} && {command}"
@@ -183,7 +181,15 @@ class _Items:
             command = _REPLIES[run.reason].format(short(run.id))
         timed = [(hold.until, hold) for hold in holds if hold.until]
         hold = min(timed, key=lambda each: each[0])[1] if timed else next(iter(holds), None)
-        return {"detail": run.detail, "next": command, "hold": hold}
+        return {"detail": self._source_of_wait(run).detail, "next": command, "hold": hold}
+
+    def _source_of_wait(self, run: Run) -> Run:
+        """Return the descendant for whose sake a run waits, which says it most plainly, or else the run."""
+        if run.state is State.WAITING and run.reason is not Reason.INTERRUPTED:
+            for child in self._app.reader.children(run.id):
+                if child.reason is run.reason and child.approval == run.approval:
+                    return self._source_of_wait(child)
+        return run
 
 
 def _evidence(status: str, report: dict[str, Any]) -> str:
@@ -196,9 +202,12 @@ def _evidence(status: str, report: dict[str, Any]) -> str:
         return f"{review['reviewer']} says: {said}"
     if status == "failing":
         failed = (check for check in report["checks"] if not check["passed"])
-        return "; ".join(f"{check['name']}: {_last_line(check['output'])}" for check in failed)
+        return "; ".join(f"{check['name']}: {_telling_line(check['output'])}" for check in failed)
     return ""
 
 
-def _last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2].strip(" =")
+def _telling_line(output: str) -> str:
+    """Return the first line of a check's output that names a failure, or else its last."""
+    found = re.search(r"^(?:FAIL|ERROR\b|.*\berror[:\[ ]).*", output, re.MULTILINE)
+    lines = [line for line in output.split("\n") if line.strip() and not line.startswith("[")]
+    return found[0] if found else (lines or [output])[-1]

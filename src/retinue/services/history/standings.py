@@ -9,13 +9,14 @@ from typing import Literal, TypeAlias
 import msgspec
 from msgspec import Struct
 
+from retinue.core.errors import RetinueError
 from retinue.core.runs.holds import Hold
 from retinue.core.runs.run import PLAN, Reason, Run, State
 from retinue.ledger import history
 from retinue.ledger.history import Brief
 from retinue.services.context.app import AppContext
 from retinue.services.context.git import Git
-from retinue.services.history.branches import Fate, TaskWork, fates
+from retinue.services.history.branches import Fate, TaskWork, existing, fates
 
 Heading: TypeAlias = Literal["needs_you", "ready", "failed", "under_way", "landed", "finished"]
 _HEADING_OF_RESULT: dict[str, Heading] = {
@@ -103,8 +104,19 @@ def _of_unended_plan(app: AppContext, brief: Brief, tasks: Sequence[Brief]) -> I
     yield from shown
     if not shown or (is_stopped and not plan.hold):
         yield own
-    if pending := [row.name for row in _rows_of(app, brief) if row.status == "pending"]:
-        yield WorkStanding("under_way", "pending", brief, names=pending)
+    yield from _unstarted(brief, _rows_of(app, brief))
+
+
+def _unstarted(plan: Brief, rows: Sequence[_PlanRow]) -> Iterator[WorkStanding]:
+    """Yield a plan's tasks that have no run, together where the cause is the same."""
+    causes = defaultdict(list)
+    for row in rows:
+        if row.status == "skipped" or (row.status == "pending" and plan.ended):
+            causes[row.detail or "The plan was stopped first."].append(row.name)
+    for detail, names in causes.items():
+        yield WorkStanding("failed", "skipped", plan, names=names, detail=detail)
+    if not plan.ended and (pending := [row.name for row in rows if row.status == "pending"]):
+        yield WorkStanding("under_way", "pending", plan, names=pending)
 
 
 def _observed(brief: Brief, run: Run) -> WorkStanding:
@@ -125,11 +137,11 @@ def _hold(stored: str) -> Hold:
 
 
 def _of_tasks(app: AppContext, briefs: Sequence[Brief], since: datetime) -> Iterator[WorkStanding]:
-    found = _fates(app, [each for each in briefs if each.report and each.result not in _DELIVERED])
+    found = _fates(app, [each for each in briefs if each.report and each.result not in _DELIVERED], since)
     for brief in briefs:
-        assert brief.result and brief.ended
+        assert brief.result
         fate, result = found.get(brief.id), brief.result
-        if fate != "open" and datetime.fromisoformat(brief.ended) < since:
+        if fate != "open" and _is_old(brief, since):
             continue
         if fate in ("merged", "discarded"):
             result = fate
@@ -143,30 +155,41 @@ def _of_tasks(app: AppContext, briefs: Sequence[Brief], since: datetime) -> Iter
             yield WorkStanding("failed", result, brief)
 
 
-def _fates(app: AppContext, briefs: Sequence[Brief]) -> dict[str, Fate]:
-    """Ask git about the tasks whose branches are on this host."""
+def _is_old(brief: Brief, since: datetime) -> bool:
+    return bool(brief.ended and datetime.fromisoformat(brief.ended) < since)
+
+
+def _fates(app: AppContext, briefs: Sequence[Brief], since: datetime) -> dict[str, Fate]:
+    """Ask git about the tasks whose branches are on this host, in the repositories that can be read."""
     by_workspace = defaultdict(list)
     for brief in briefs:
-        if brief.host in (None, "", app.reader.host) and not brief.is_remote:
+        if brief.host in (None, "", app.reader.host) and not (brief.checkout and brief.checkout.url):
             by_workspace[brief.workspace].append(brief)
     found: dict[str, Fate] = {}
-    read = msgspec.json.Decoder(TaskWork).decode
     for workspace, tasks in by_workspace.items():
-        works = {each.id: read(app.reader.artifact(each.report or "")) for each in tasks}
-        # A later run may report a commit that the first has made.
-        oldest = history.start_of(app.reader, [each.conversation for each in tasks])
-        found |= fates(Git(app.reader.workspace_root(workspace), app.environ), works, oldest)
+        try:
+            found |= _fates_in(app, Git(app.reader.workspace_root(workspace), app.environ), tasks, since)
+        except RetinueError as error:
+            if error.code != "git_failed":
+                raise
     return found
+
+
+def _fates_in(app: AppContext, git: Git, tasks: Sequence[Brief], since: datetime) -> dict[str, Fate]:
+    # Most old tasks were discarded, and their reports need not be read.
+    old = {each.id: each.checkout.branch for each in tasks if each.checkout and _is_old(each, since)}
+    kept = existing(git, list(old.values()))
+    if not (tasks := [each for each in tasks if each.id not in old or old[each.id] in kept]):
+        return {}
+    read = msgspec.json.Decoder(TaskWork).decode
+    works = {each.id: read(app.reader.artifact(each.report or "")) for each in tasks}
+    # A later run may report a commit that the first has made.
+    return fates(git, works, history.start_of(app.reader, [each.conversation for each in tasks]))
 
 
 def _of_other(app: AppContext, brief: Brief) -> Iterator[WorkStanding]:
     rows = _rows_of(app, brief) if brief.kind == PLAN else []
-    left = defaultdict(list)
-    for row in rows:
-        if row.status in ("skipped", "pending"):
-            left[row.detail or "The plan was stopped first."].append(row.name)
-    for detail, names in left.items():
-        yield WorkStanding("failed", "skipped", brief, names=names, detail=detail)
+    yield from _unstarted(brief, rows)
     if brief.state == "failed":
         if not rows or app.reader.stored_run(brief.id).reason is not Reason.TASKS_FAILED:
             yield WorkStanding("failed", brief.state, brief)

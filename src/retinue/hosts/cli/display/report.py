@@ -26,6 +26,7 @@ _STATUSES = {
     "input": "asks",
     "blocked": "is blocked",
     "reconciliation": "has a call in doubt",
+    "skipped": "skipped until the plan is run again",
     "queued": "queued for a worker",
     "pending": "not started yet",
     "merged": "merged by hand",

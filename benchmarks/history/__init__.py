@@ -1,0 +1,1 @@
+"""`retinue report`, `retinue cost` and `retinue runs --grep` on a year of tasks."""
