@@ -117,6 +117,15 @@ def briefs(ledger: LedgerReader, workspace: str | None, since: datetime) -> list
     return sorted((each for each in found if workspace in (None, each.workspace)), key=lambda b: b.position)
 
 
+def denied_calls(ledger: LedgerReader, workspace: str | None, since: datetime) -> int:
+    """Return how many calls were denied in the top-level runs that had not ended by then."""
+    recent = "(ended >= ? OR ended IS NULL) AND denied_calls > 0"
+    rows = ledger.execute(f"SELECT workspace, parent, denied_calls FROM runs WHERE {recent}", _stored(since))
+    return sum(
+        count for its_workspace, parent, count in rows if not parent and workspace in (None, its_workspace)
+    )
+
+
 def totals_of(ledger: LedgerReader, conversations: Sequence[str]) -> dict[str, tuple[Usage, int]]:
     """Return the usage and the number of denied calls of all the runs in each conversation."""
     decode = msgspec.json.Decoder(Usage).decode

@@ -14,9 +14,10 @@ from retinue.core.runs.run import Reason, State
 from retinue.ledger.writer import Ledger
 from retinue.services.history.report import HEADINGS
 from tests.support.ledgers import create
-from tests.support.model_server import call, turn
+from tests.support.model_server import turn
 from tests.support.project import finish
 from tests.support.tasks import BREAK, GUT, write_plan
+from tests.support.waiting import wait_until
 
 
 def standing(project, *flags):
@@ -43,7 +44,9 @@ def test_a_plans_tasks_are_shown_once_as_they_now_stand(shop, players):
     shop.configure('[policy]\ndeny = ["exec rm"]')
     denied = turn(calls=[("exec", {"argv": ["rm", "shop.py"]}), ("exec", {"argv": ["touch", "good"]})])
     players |= {"good": [denied], "bad": [BREAK], "next": ["touch next"], "sly": [GUT]}
-    players["unsure"] = [call("ask_user", question="Which one?"), "touch unsure"]
+    players["unsure"] = [
+        turn(calls=[("ask_user", {"question": "Which one?"}), ("exec", {"argv": ["touch", "unsure"]})])
+    ]
     write_plan(shop, good="", bad="attempts: 1", next="after: [bad]", sly="", unsure="")
     shop.run("task", "coder", "--plan", "backlog", "--land", code=4)
     assert standing(shop) == {
@@ -102,7 +105,7 @@ def test_a_plan_whose_process_died_is_one_line(shop, players):
         assert standing(shop) == working | pending
         process.kill()
         process.wait()
-    assert standing(shop) == {"The plan in backlog": ("needs_you", "interrupted")} | pending
+    wait_until(lambda: standing(shop) == {"The plan in backlog": ("needs_you", "interrupted")} | pending)
     shop.run("cancel", "last")
 
 

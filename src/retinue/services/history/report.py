@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from retinue.core.runs.holds import Hold
-from retinue.core.runs.run import PLAN, Reason, Run, State, short
+from retinue.core.runs.run import Reason, Run, State, short
 from retinue.core.runs.usage import Usage
 from retinue.core.wording import abridged
 from retinue.ledger import costs, history
@@ -91,7 +91,7 @@ def report(
         since=since,
         **{heading: [items.of(group) for group in groups[heading]] for heading in HEADINGS},
         counts=counts,
-        denied_calls=sum(each.brief.denied_calls for each in found if each.brief.kind != PLAN),
+        denied_calls=history.denied_calls(app.reader, None if everywhere else app.workspace.id, since),
         cost=cost_report(app, (), since, everywhere=everywhere).total,
     )
 
