@@ -89,6 +89,7 @@ def signalled(project, number, events, count):
 def test_every_table_is_copied(tmp_path):
     with closing(Ledger(tmp_path)) as ledger:
         tables = {row[0] for row in ledger.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    tables = {name for name in tables if "trigrams" not in name}  # Triggers fill these from `texts`.
     assert tables - TABLES.keys() == {"changes", "identity", "artifact_bodies"}
 
 
@@ -117,6 +118,7 @@ def test_a_backup_is_private_renewed_in_place_and_brings_back_a_lost_state_folde
     key = project.state / "snapshot.key"
     assert (key.read_bytes(), stat.S_IMODE(key.stat().st_mode)) == (KEY, 0o600)
     assert (ids(project), project.events(first)) == ([second, first], events)
+    assert project.json("runs", "--grep", project.json("show", first)["title"])[-1]["id"] == first
     with project.reader() as ledger:
         assert ledger.problems() == []
         assert {b"one", b"two", b"new"} < set(map(ledger.artifact, ledger.artifact_names()))

@@ -307,7 +307,9 @@ def read_key(path: Path) -> bytes | None:
 def _digest_of_rows(folder: Path) -> str:
     """Return a digest of a database's rows in any format, since SQLite keeps no checksums."""
     rows = hashlib.sha256()
-    tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'backup' ORDER BY name"
+    # The text index's own tables cannot all be read in the order of their rows.
+    tables = """SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'backup'
+        AND sql NOT LIKE 'CREATE VIRTUAL %' AND sql NOT LIKE '% WITHOUT ROWID' ORDER BY name"""
     with closing(sqlite3.connect(folder / LEDGER_FILE)) as database:
         for (table,) in database.execute(tables).fetchall():
             for row in database.execute(f'SELECT * FROM "{table}" ORDER BY rowid'):

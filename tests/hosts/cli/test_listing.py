@@ -65,14 +65,12 @@ def test_filters_go_by_the_true_state_and_combine(project, ledger):
 def test_grep_finds_plain_text_in_any_case_anywhere_in_a_run(project, ledger):
     prompt = "Words. " * 1000 + 'Die STRASSE in\n  Örebro: 100% "a_b" OR 数据库\0x'
     store(project, ledger, "prompt", prompt=prompt)
-    store(project, ledger, "answer", *ended(Reason.ANSWERED), output="Η ΟΔΌΣ")
+    store(project, ledger, "answer", *ended(Reason.ANSWERED), output="ΟΔΌΣ")
     store(project, ledger, "failure", *ended(Reason.MODEL_ERROR, "No such model."))
-    expected = {
-        **dict.fromkeys(["straße in örebro", "O\u0308REBRO", '% "a_b" or', "数据", "库", "X"], ["prompt"]),
-        "οδός": ["answer"],
-        "SUCH MODEL": ["failure"],
-        **dict.fromkeys(["1%0", "w_rds", "w.rds", "words*", "据数", "hi no such", "\udcff"], []),
-    }
+    found = ["straße in örebro", "O\u0308REBRO", '% "a_b" or', "数据", "库", "X"]
+    missed = ["1%0", "w_rds", "w.rds", "words*", "据数", "hi no such", "\udcff"]
+    expected = {text: ["prompt"] for text in found} | {text: [] for text in missed}
+    expected |= {"οδός": ["answer"], "SUCH MODEL": ["failure"]}
     assert {text: listed(project, "--grep", text) for text in expected} == expected
 
 
