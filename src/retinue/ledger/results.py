@@ -15,8 +15,13 @@ if TYPE_CHECKING:
     from retinue.core.runs.spec import RunSpec
 
 
-def note_creation(ledger: LedgerReader, run: Run, spec: "RunSpec") -> None:
-    """Have a new run take the place of its task's earlier ones. Call this within a change."""
+def note_creation(ledger: LedgerReader, run: Run, spec: "RunSpec", retried: str | None) -> None:
+    """Have a new run take the place of its task's earlier ones, and of one that it retries.
+
+    Call this within a change.
+    """
+    if retried:
+        ledger.execute("UPDATE runs SET task = ?, result = NULL WHERE id = ?", run.conversation, retried)
     if run.kind not in (TASK, CONTEST):
         return
     settings = msgspec.to_builtins(spec)["settings"]

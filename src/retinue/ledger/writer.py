@@ -97,7 +97,7 @@ class Ledger(LedgerReader):
                 row["holder"] = None if run.queued else self.host or None
                 marks = ", ".join("?" * len(row))
                 self.execute(f"INSERT INTO runs ({', '.join(row)}) VALUES ({marks})", *row.values())
-                results.note_creation(self, run, spec)
+                results.note_creation(self, run, spec, retried)
                 self.append(run.id, *facts)
                 for name, content in named.items():
                     self._link_artifact(name, run.id, len(content))

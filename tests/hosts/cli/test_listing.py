@@ -15,6 +15,7 @@ from retinue.core.runs.events import StateChanged
 from retinue.core.runs.run import Reason, State
 from retinue.ledger.writer import Ledger
 from retinue.services.history.periods import start_of
+from tests.support.agents import install, script, shell
 from tests.support.ledgers import create
 from tests.support.model_server import call, error, say
 
@@ -148,6 +149,14 @@ def test_a_run_whose_calls_were_denied_says_so_everywhere(project):
     assert "denied     1 call" in shown and "touch x" in shown
     project.server.script = lambda request: error(400, "No.")
     assert "denied" not in project.run("ask", "coder", "Go", code=1).stderr
+
+
+def test_a_programs_denied_calls_count_too(project):
+    install(project, "claude")
+    project.server.script = script(shell("claude", "touch x"), say("Done."))
+    run = project.json("ask", "claude", "Go", "--unattended")
+    assert (run["state"], run["denied_calls"], project.read("x")) == ("completed", 1, None)
+    assert f"model      {run['real_model']}, billed to a key" in project.run("show", "last").stdout
 
 
 @pytest.mark.parametrize("since", ["", "soon", "12", "-1h", "1e9h", "25:00", "9999-01-01", "9" * 400 + "d"])

@@ -4,6 +4,7 @@ import shlex
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from markdown_it import MarkdownIt
 
 from retinue import Retinue
@@ -14,7 +15,7 @@ from retinue.core.runs.run import Reason, State
 from retinue.ledger.writer import Ledger
 from retinue.services.history.report import HEADINGS
 from tests.support.ledgers import create
-from tests.support.model_server import turn
+from tests.support.model_server import error, say, turn
 from tests.support.project import finish
 from tests.support.tasks import BREAK, GUT, write_plan
 from tests.support.waiting import wait_until
@@ -24,7 +25,9 @@ def standing(project, *flags):
     """Each item's heading and status, by its task's name or its title."""
     report = project.json("report", *flags)
     items = [(heading, item) for heading in HEADINGS for item in report[heading]]
-    found = {",".join(item["names"]) or item["title"]: (heading, item["status"]) for heading, item in items}
+    found = {
+        ",".join(sorted(item["names"])) or item["title"]: (heading, item["status"]) for heading, item in items
+    }
     assert len(found) == len(items), "something is listed twice"
     return found
 
@@ -107,6 +110,40 @@ def test_a_plan_whose_process_died_is_one_line(shop, players):
         process.wait()
     wait_until(lambda: standing(shop) == {"The plan in backlog": ("needs_you", "interrupted")} | pending)
     shop.run("cancel", "last")
+
+
+def test_tasks_that_sleep_or_lack_a_key_are_one_line(shop, players):
+    players |= {word: [f"touch {word}"] for word in ("one", "two")}
+    write_plan(shop, one="", two="")
+    shop.server.script = [error(429, "Quota reached", {"retry-after": 18000})]
+    with shop.start("task", "coder", "--plan", "backlog", "--land") as process:
+        wait_until(lambda: sum(bool(run["hold"]) for run in shop.json("runs")) == 2)
+        assert standing(shop) == {"one,two": ("under_way", "held")}
+        assert "asleep until" in shop.run("report").stdout
+        shop.run("cancel", "last")
+        process.wait()
+
+    shop.server.script = [error(401, "Incorrect API key")]
+    shop.run("task", "coder", "--plan", "backlog", "--land", "--queue")
+    shop.run("worker", "--until-empty", code=4)
+    assert standing(shop) == {"one,two": ("needs_you", "held")}
+    [held] = shop.json("report")["needs_you"]
+    assert held["next"] == "retinue worker" and "Its child" not in held["detail"]
+    shop.server.script = players
+    shop.run("worker", "--until-empty")
+    assert standing(shop) == dict.fromkeys(players, ("landed", "landed"))
+    spent = sum(run["usage"]["cost"] for run in shop.json("runs") if run["kind"] == "plan")
+    assert shop.json("report")["cost"]["cost"] == shop.json("cost")["total"]["cost"] == pytest.approx(spent)
+    assert spent > 0
+
+
+def test_a_failure_that_was_retried_is_gone(project):
+    project.server.script = [error(400, "No such thing")]
+    project.run("ask", "scout", "Go", "--key", "k", code=1)
+    assert "No such thing" in project.json("report")["failed"][0]["detail"]
+    project.server.script = [say("Done.")]
+    project.run("ask", "scout", "Go", "--key", "k")
+    assert standing(project) == {"Go": ("finished", "completed")}
 
 
 def test_many_runs_fit_one_screen_and_their_text_stays_text(project):

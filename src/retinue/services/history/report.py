@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from retinue.core.runs.holds import Hold
-from retinue.core.runs.run import Reason, Run, State, short
+from retinue.core.runs.run import short
 from retinue.core.runs.usage import Usage
 from retinue.core.wording import abridged
 from retinue.ledger import costs, history
@@ -21,13 +21,6 @@ from retinue.services.history.standings import Heading, WorkStanding, standings
 
 HEADINGS: tuple[Heading, ...] = get_args(Heading)
 _NAMED_FLAGS = 2
-_REPLIES = {
-    Reason.APPROVAL: "retinue approve {}",  # Given a run's id, it shows the whole call first.
-    Reason.INPUT: "retinue answer {} TEXT",
-    Reason.BLOCKED: "retinue answer {} TEXT",
-    Reason.RECONCILIATION: "retinue reconcile {} --happened|--did-not-happen",
-    Reason.INTERRUPTED: "retinue resume {}",
-}
 
 
 class ReportItem(Struct, frozen=True, kw_only=True):
@@ -98,8 +91,8 @@ def report(
 
 def _cause(standing: WorkStanding) -> object:
     """Return what is the same for the standings that make one item."""
-    if standing.hold:
-        return standing.hold.kind, standing.hold.scope or standing.brief.detail
+    if (progress := standing.progress) and (hold := progress.hold):
+        return hold.kind, hold.scope or (progress.detail or "").partition(". ")[0], progress.command
     if standing.status == "queued" and standing.brief.queued:
         return standing.status
     return id(standing)
@@ -111,7 +104,13 @@ def _rank(group: Sequence[WorkStanding]) -> tuple[object, ...]:
     if first.heading == "ready":  # A task lands after those that it builds on.
         return (first.brief.position,)
     is_routine = first.heading in ("landed", "finished") and not first.brief.denied_calls
-    return not first.hold, bool(first.brief.ended), is_routine, bool(first.names), -first.brief.position
+    return (
+        first.status != "held",
+        bool(first.brief.ended),
+        is_routine,
+        bool(first.names),
+        -first.brief.position,
+    )
 
 
 class _Items:
@@ -141,8 +140,8 @@ class _Items:
         fields |= {"names": names, "detail": brief.detail}
         if brief.task and brief.report:
             fields |= self._of_task(first, msgspec.json.decode(self._app.reader.artifact(brief.report)))
-        if not brief.ended:
-            fields |= self._of_unended(group, self._app.reader.run(brief.id))
+        if progress := first.progress:
+            fields |= {"detail": progress.detail, "next": progress.command, "hold": progress.hold}
         elif first.heading == "failed":
             fields["next"] = f"retinue show {short(brief.id)}"
         return ReportItem(**fields)
@@ -151,13 +150,15 @@ class _Items:
         brief = standing.brief
         fields = {name: report[name] for name in ("commit", "target")}
         fields |= {"title": report["subject"], "agent": report["author"] or brief.agent}
+        if standing.progress:
+            return fields
         if standing.heading in ("landed", "finished"):
             return fields | {"detail": report["pull_request"]}
         if why := _evidence(standing.status, report):
             fields["detail"] = (
                 why if standing.heading == "needs_you" else f"{brief.detail or ''} {why}".strip()
             )
-        if standing.heading in ("ready", "needs_you") and brief.ended:
+        if standing.heading in ("ready", "needs_you"):
             name, command = short(brief.id), report["next"] or ""
             if standing.status == "verified" and not command.startswith("retinue land "):
                 command = f"retinue land {name}"
@@ -167,29 +168,6 @@ class _Items:
             root = shlex.quote(self._roots[brief.workspace])
             fields["next"] = command if is_here else f"cd {root} && {command}"
         return fields
-
-    def _of_unended(self, group: Sequence[WorkStanding], run: Run) -> dict[str, Any]:
-        holds = [each.hold for each in group if each.hold]
-        command = None
-        if holds or run.state is State.QUEUED:
-            root = self._app.reader.stored_run(run.root)
-            if root.state is State.WAITING:
-                command = f"retinue resume {short(root.id)}"
-            elif holds and holds[0].needs_person:
-                command = "retinue worker"
-        elif run.reason in _REPLIES:
-            command = _REPLIES[run.reason].format(short(run.id))
-        timed = [(hold.until, hold) for hold in holds if hold.until]
-        hold = min(timed, key=lambda each: each[0])[1] if timed else next(iter(holds), None)
-        return {"detail": self._source_of_wait(run).detail, "next": command, "hold": hold}
-
-    def _source_of_wait(self, run: Run) -> Run:
-        """Return the descendant for whose sake a run waits, which says it most plainly, or else the run."""
-        if run.state is State.WAITING and run.reason is not Reason.INTERRUPTED:
-            for child in self._app.reader.children(run.id):
-                if child.reason is run.reason and child.approval == run.approval:
-                    return self._source_of_wait(child)
-        return run
 
 
 def _evidence(status: str, report: dict[str, Any]) -> str:

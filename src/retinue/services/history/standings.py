@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import msgspec
@@ -11,12 +11,13 @@ from msgspec import Struct
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.holds import Hold
-from retinue.core.runs.run import PLAN, Reason, Run, State
+from retinue.core.runs.run import PLAN, Reason, State
 from retinue.ledger import history
 from retinue.ledger.history import Brief
 from retinue.services.context.app import AppContext
 from retinue.services.context.git import Git
 from retinue.services.history.branches import Fate, TaskWork, existing, fates
+from retinue.services.history.waits import RunProgress, in_queue, progress_of
 
 Heading: TypeAlias = Literal["needs_you", "ready", "failed", "under_way", "landed", "finished"]
 _HEADING_OF_RESULT: dict[str, Heading] = {
@@ -38,7 +39,7 @@ class WorkStanding(Struct, gc=False):
     status: str
     brief: Brief
     """The work's latest run."""
-    hold: Hold | None = None
+    progress: RunProgress | None = None
     names: Sequence[str] = ()
     """For a plan, the tasks that are meant, which have no run."""
     detail: str | None = None
@@ -85,25 +86,24 @@ def _of_unended(app: AppContext, briefs: Sequence[Brief]) -> Iterator[WorkStandi
         if brief.kind == PLAN:
             yield from _of_unended_plan(app, brief, tasks[brief.id])
         elif brief.queued and brief.state == "queued":  # There may be thousands, and none has an executor.
-            yield (
-                _held(brief, _hold(brief.hold)) if brief.hold else WorkStanding("under_way", "queued", brief)
-            )
+            yield _unended(brief, _in_queue(brief.hold, brief.detail))
         else:
-            yield _observed(brief, app.reader.run(brief.id))
+            run = app.reader.run(brief.id)
+            yield _unended(brief, progress_of(app, run, run))
 
 
 def _of_unended_plan(app: AppContext, brief: Brief, tasks: Sequence[Brief]) -> Iterator[WorkStanding]:
     """A plan has a line only for what its tasks' lines do not say."""
     plan = app.reader.run(brief.id)
-    own, shown = _observed(brief, plan), []
+    shown = []
     is_stopped = plan.state is State.QUEUED or plan.reason is Reason.INTERRUPTED
     for task in tasks:
         run = app.reader.run(task.id)
         if run.hold or not (is_stopped and run.reason in (None, Reason.INTERRUPTED)):
-            shown.append(_observed(task, run))
+            shown.append(_unended(task, progress_of(app, run, plan)))
     yield from shown
     if not shown or (is_stopped and not plan.hold):
-        yield own
+        yield _unended(brief, progress_of(app, plan, plan))
     yield from _unstarted(brief, _rows_of(app, brief))
 
 
@@ -119,21 +119,14 @@ def _unstarted(plan: Brief, rows: Sequence[_PlanRow]) -> Iterator[WorkStanding]:
         yield WorkStanding("under_way", "pending", plan, names=pending)
 
 
-def _observed(brief: Brief, run: Run) -> WorkStanding:
-    if run.hold and not run.approval:
-        return _held(brief, run.hold)
-    if run.state is State.WAITING:
-        return WorkStanding("needs_you", run.reason or run.state, brief)
-    return WorkStanding("under_way", run.state, brief)
+def _unended(brief: Brief, progress: RunProgress) -> WorkStanding:
+    heading: Heading = "needs_you" if progress.needs_person else "under_way"
+    return WorkStanding(heading, progress.status, brief, progress)
 
 
-def _held(brief: Brief, hold: Hold) -> WorkStanding:
-    return WorkStanding("needs_you" if hold.needs_person else "under_way", "held", brief, hold)
-
-
-@cache
-def _hold(stored: str) -> Hold:
-    return msgspec.json.decode(stored, type=Hold)
+@lru_cache
+def _in_queue(hold: str | None, detail: str | None) -> RunProgress:
+    return in_queue(msgspec.json.decode(hold, type=Hold) if hold else None, detail)
 
 
 def _of_tasks(app: AppContext, briefs: Sequence[Brief], since: datetime) -> Iterator[WorkStanding]:

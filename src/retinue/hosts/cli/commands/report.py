@@ -40,7 +40,6 @@ def report(since: datetime, everywhere: bool, full: bool, markdown: bool, as_jso
         found = report_on(app, since, everywhere=everywhere, limit=None if full or as_json else lines)
     if as_json:
         emit_json(found)
-    elif markdown:
-        emit(as_markdown(found, None if full else lines, with_workspaces=everywhere))
     else:
-        emit(as_text(found, None if full else (columns, lines), with_workspaces=everywhere))
+        render = as_markdown if markdown else as_text
+        emit(render(found, None if full else (columns, lines), with_workspaces=everywhere))

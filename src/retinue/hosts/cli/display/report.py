@@ -33,6 +33,8 @@ _STATUSES = {
     "opened": "pull request",
     "deleted": "its branch is gone",
 }
+_SHARES = {"needs_you": 4, "ready": 2, "failed": 2}
+_DETAIL_LINES = {"needs_you": 3, "failed": 2}
 _NAMED_TASKS = 4
 _MARKDOWN_CHARACTERS = 300
 _REST = "to see all, add --full"
@@ -49,30 +51,28 @@ class _Entry(NamedTuple):
     command: str | None
     is_brief: bool
     """Whether it is all on one line."""
+    detail_lines: int
+    """The most lines that its status and detail may take on a screen."""
     stands_for: int
-
-    @property
-    def height(self) -> int:
-        return 1 if self.is_brief else 2 + bool(self.command)
 
 
 def as_text(report: PeriodReport, screen: tuple[int, int] | None, *, with_workspaces: bool) -> str:
     """`screen` is its columns and lines. A command is never cut."""
     columns = screen[0] if screen else None
     lines = [_opening(report)]
-    for heading, entries, rest in _sections(report, screen[1] if screen else None, with_workspaces):
+    for heading, entries, rest in _sections(report, screen, with_workspaces):
         title = f"{_TITLES[heading]} ({report.counts[heading]:,})"
         lines += ["", f"{title}: {rest:,} not shown; {_REST}" if rest else title]
         lines += [line for entry in entries for line in _lines(entry, columns)]
     return "\n".join(lines)
 
 
-def as_markdown(report: PeriodReport, height: int | None, *, with_workspaces: bool) -> str:
+def as_markdown(report: PeriodReport, screen: tuple[int, int] | None, *, with_workspaces: bool) -> str:
     def quoted(text: str) -> str:
-        return code_span(_cut(text, _MARKDOWN_CHARACTERS if height else None))
+        return code_span(_cut(text, _MARKDOWN_CHARACTERS if screen else None))
 
     lines = [_opening(report).replace("~", "\\~").replace("$", "\\$")]
-    for heading, entries, rest in _sections(report, height, with_workspaces):
+    for heading, entries, rest in _sections(report, screen, with_workspaces):
         lines += ["", f"## {_TITLES[heading]} ({report.counts[heading]:,})", ""]
         for entry in entries:
             said = ": ".join(filter(None, [entry.status, entry.detail and quoted(entry.detail)]))
@@ -99,7 +99,7 @@ def _opening(report: PeriodReport) -> str:
 
 
 def _sections(
-    report: PeriodReport, height: int | None, with_workspaces: bool
+    report: PeriodReport, screen: tuple[int, int] | None, with_workspaces: bool
 ) -> Iterator[tuple[Heading, list[_Entry], int]]:
     """Yield each section with the entries that fit, and the number of tasks and runs that do not."""
     sections = {
@@ -107,28 +107,30 @@ def _sections(
         for heading in HEADINGS
         if report.counts[heading]
     }
-    shown = _fitting(sections, height - 1 - 2 * len(sections)) if height else sections
+    shown = _fitting(sections, screen[0], screen[1] - 1 - 2 * len(sections)) if screen else sections
     for heading, entries in shown.items():
         yield heading, entries, report.counts[heading] - sum(entry.stands_for for entry in entries)
 
 
-def _fitting(sections: Mapping[Heading, Sequence[_Entry]], room: int) -> dict[Heading, list[_Entry]]:
+def _fitting(
+    sections: Mapping[Heading, Sequence[_Entry]], columns: int, room: int
+) -> dict[Heading, list[_Entry]]:
     """Share out the lines. Each section's first entry comes first, and what needs a person gets most."""
     turns = []
     for order, (heading, entries) in enumerate(sections.items()):
-        weight = {"needs_you": 4, "ready": 2, "failed": 2}.get(heading, 1)
-        before = accumulate((entry.height for entry in entries), initial=0)
-        turns += [
-            (used / weight, order, heading, entry) for used, entry in zip(before, entries, strict=False)
-        ]
+        used = 0
+        for entry in entries:
+            height = len(_lines(entry, columns))
+            turns.append((used / _SHARES.get(heading, 1), order, heading, entry, height))
+            used += height
     shown: dict[Heading, list[_Entry]] = {heading: [] for heading in sections}
     full = set()
-    for _, _, heading, entry in sorted(turns):
-        if heading in full or entry.height > room:
+    for _, _, heading, entry, height in sorted(turns):
+        if heading in full or height > room:
             full.add(heading)
         else:
             shown[heading].append(entry)
-            room -= entry.height
+            room -= height
     return shown
 
 
@@ -158,6 +160,7 @@ def _entry(heading: Heading, item: ReportItem, with_workspaces: bool) -> _Entry:
         detail=_one_line(item.detail or ""),
         command=command and visible_line(command),
         is_brief=not (item.detail or item.hold) and (heading == "ready" or not command),
+        detail_lines=_DETAIL_LINES.get(heading, 1),
         stands_for=item.count,
     )
 
@@ -171,8 +174,17 @@ def _lines(entry: _Entry, columns: int | None) -> list[str]:
     first = start + _cut(entry.subject, columns and columns - _width(start + end)) + end
     if entry.is_brief:
         return [first]
-    said = _cut(": ".join(filter(None, [entry.status, entry.detail])), columns and columns - len(indent))
-    return [first, *(indent + each for each in (said, entry.command) if each)]
+    said = ": ".join(filter(None, [entry.status, entry.detail]))
+    wrapped = _wrapped(said, max(columns - len(indent), 12), entry.detail_lines) if columns else [said]
+    return [first, *(indent + each for each in (*wrapped, entry.command) if each)]
+
+
+def _wrapped(text: str, columns: int, most: int) -> list[str]:
+    if most == 1 or _width(text) <= columns:
+        return [_cut(text, columns)]
+    fitting = _cut(text, columns)[:-1]
+    line = fitting.rpartition(" ")[0] or fitting
+    return [line, *_wrapped(text[len(line) :].lstrip(), columns, most - 1)]
 
 
 def _one_line(text: str) -> str:
