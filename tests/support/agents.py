@@ -10,12 +10,15 @@ import pexpect
 import psutil
 import pytest
 
+from tests.support.logins import sign_in, stand_in_for_vendors
 from tests.support.model_server import call, say
 from tests.support.project import finish
 from tests.support.tiers import slow_step
 
 PROGRAMS = Path(__file__).resolve().parent.parent / "agents" / "node_modules" / ".bin"
+_OLDEST = PROGRAMS.parents[1] / "oldest" / "node_modules" / ".bin"
 PROVIDERS = ("claude", "codex", "gemini", "opencode")
+_CLAUDE_SWITCHES = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "ENABLE_TOOL_SEARCH": "false"}
 _SHELLS = {
     "claude": ("Bash", "command"),
     "codex": ("exec_command", "cmd"),
@@ -56,9 +59,38 @@ def install(project, *providers):
     project.environ |= dict.fromkeys(["NO_PROXY", "no_proxy"], "127.0.0.1,localhost")
 
 
+def use_defaults(project, provider):
+    """Leave an installed program to choose its model and its features, as it does for a new user."""
+    match provider:
+        case "claude" | "codex":
+            sign_in(project, provider)
+            for name in _CLAUDE_SWITCHES:
+                project.environ.pop(name, None)
+            # The scripted server does not read zstd.
+            project.write(project.home / ".codex/config.toml", "features.enable_request_compression = false")
+        case "gemini":
+            project.write(project.home / ".gemini/settings.json", "{}")
+        case "opencode":
+            stand_in_for_vendors(project)
+            project.write(project.home / ".config/opencode/opencode.json", "{}")
+
+
+def use_oldest(project, provider):
+    """Run the oldest version that Retinue accepts in place of an installed program."""
+    if not (_OLDEST / provider).exists():
+        pytest.skip(f"{provider} is not installed in tests/agents/oldest: `make programs` does that")
+    project.environ["PATH"] = f"{_OLDEST}{os.pathsep}{project.environ['PATH']}"
+
+
 def script(*steps):
     """Steps by the conversation's turn. A request with no tools is a program's own, as for a title."""
-    return lambda request: steps[min(request.turn, len(steps) - 1)] if request.tools else say("A title")
+    return lambda request: steps[min(request.turn, len(steps) - 1)] if request.tools else _aside(request)
+
+
+def _aside(request):
+    if b"complexity_score" in request.raw:  # Gemini CLI asks which model suits the prompt.
+        return say('{"complexity_reasoning": "It is hard.", "complexity_score": 99}')
+    return say("A title")
 
 
 def turns(project):
@@ -97,7 +129,7 @@ def shell(provider, command):
 
 
 def _claude(project):
-    project.environ |= {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "ENABLE_TOOL_SEARCH": "false"}
+    project.environ |= _CLAUDE_SWITCHES
 
 
 def _codex(project):

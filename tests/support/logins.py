@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-HOSTS = ("api.anthropic.com", "chatgpt.com", "auth.openai.com", "api.openai.com")
+HOSTS = ("api.anthropic.com", "chatgpt.com", "auth.openai.com", "api.openai.com", "opencode.ai")
 _FAR_FUTURE = 4_102_444_800
 _NO_RESOLVER = """
 import socket

@@ -4,6 +4,7 @@ import json
 
 from tests.support.model_requests import signature_of
 
+_CODE_TOOL = "functions.exec"
 _CREATED = 1_700_000_000
 _ERROR_TYPES = {
     401: "authentication_error",
@@ -89,6 +90,14 @@ def _responses(request, turn):
     for number, (name, arguments) in enumerate(turn.calls):
         item = {"type": "function_call", "id": f"fc_{request.turn}_{number}", "status": "completed"}
         item |= {"call_id": f"call_{request.turn}_{number}", "name": name, "arguments": arguments}
+        if _CODE_TOOL in request.tools and (name == _CODE_TOOL or not _is_direct(request, name)):
+            item |= {
+                "type": "custom_tool_call",
+                "name": "exec",
+                "input": _as_code(name, item.pop("arguments")),
+            }
+            items.append((item, {"input": "", "status": "in_progress"}, []))
+            continue
         if "." in name:  # Codex groups the tools of an MCP server
             item["namespace"], item["name"] = name.split(".")
         between = [("function_call_arguments.delta", {"delta": piece}) for piece in _pieces(arguments)]
@@ -121,6 +130,17 @@ def _responses(request, turn):
         {"type": f"response.{name}", "sequence_number": number, **rest}
         for number, (name, rest) in enumerate(events)
     ]
+
+
+def _is_direct(request, name):
+    return name in request.tools or f"functions.{name}" in request.tools or name.startswith("collaboration.")
+
+
+def _as_code(name, arguments):
+    """Codex's default model reaches most tools only from JavaScript that it writes."""
+    if name == _CODE_TOOL:
+        return arguments
+    return f"const r = await tools.{name.replace('.', '__')}({arguments}); text(r?.output ?? r);"
 
 
 def _output_message(request, turn):

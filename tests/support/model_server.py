@@ -8,6 +8,7 @@ step. A step, or the whole script, may be a function from `Received` to a step.
 """
 
 import json
+import re
 import select
 import socket
 import sys
@@ -52,6 +53,7 @@ __all__ = [
 ]
 
 _PATHS = {"/v1/messages": "anthropic", "/v1/responses": "openai", "/v1/chat/completions": "openai-chat"}
+_OWN_PREFIXES = re.compile("^/(backend-api/codex|inference/openai/v1|zen/v1)/")  # ChatGPT's and opencode's
 WIRES = tuple(_PATHS.values())
 
 
@@ -163,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(length)
         if len(content) < length:
             raise ConnectionAbortedError
-        path = urlsplit(self.path).path.replace("/backend-api/codex/", "/v1/")
+        path = _OWN_PREFIXES.sub("/v1/", urlsplit(self.path).path)
         if path == "/oauth/token":  # a made-up login cannot be refreshed
             self._send_json(401, {"error": {"code": "refresh_token_expired", "message": "Sign in again."}})
             return

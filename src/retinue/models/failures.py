@@ -14,7 +14,9 @@ from retinue.models.limits import QUOTED_CHARACTERS
 from retinue.models.resets import wait_named_in
 
 # Servers agree on neither statuses nor codes, so these match the codes and the message together.
-_CREDIT = r"insufficient[_ ](quota|credit|balance)|credit balance|billing_|spend(ing)?[_ ]limit|usage limits"
+_CREDIT = (
+    r"insufficient[_ ](quota|credit|balance)|credit balance|billing_|spend(ing)?[_ ](limit|cap)|usage limits"
+)
 _QUOTA = r"rate_limit|usage_limit_reached|resource_exhausted"
 # No wait lets a request through that is larger than a whole minute's allowance.
 _ABOVE_RATE = r"request too large for"

@@ -80,6 +80,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     """A function that returns such a file without what the program adds by itself, or None if that is all."""
     guidance_file: str | None = None
     """The guidance file that the program would read if it were not told to ignore an untrusted repository."""
+    restricted_by: str | None = None
+    """If set, only this project file has it told so. It then starts no MCP server either."""
     registration: "Callable[[Mapping[str, str], Sequence[str]], Registration] | None" = None
     """A function that says where and how the program's settings register an MCP server."""
     hooks: "Callable[[Mapping[str, str], Sequence[str]], HookSettings | HookFile] | None" = None
@@ -93,3 +95,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     def is_external(self) -> bool:
         """Whether the provider is another program, and not part of Retinue."""
         return bool(self.command)
+
+
+def install_hint(npm: str, homebrew: str) -> str:
+    """Return how to get a program, given the names of its packages."""
+    commands = f"`brew install {homebrew}` or `npm install -g {npm}@latest`"
+    return f"Install or upgrade it with its own installer, {commands}."

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retinue.core.ports.providers import Capabilities, Profile
+from retinue.core.ports.providers import Capabilities, Profile, install_hint
 from retinue.drivers.claude.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
@@ -31,8 +31,8 @@ PROFILE = Profile(
     capabilities=Capabilities(steer=True),
     driver=_driver,
     command=("claude",),
-    oldest=(2, 1, 358),
-    install="Run `npm install -g @anthropic-ai/claude-code@latest`.",
+    oldest=(2, 1, 334),
+    install=install_hint("@anthropic-ai/claude-code", "claude-code"),
     login="Run `claude auth login`, or set ANTHROPIC_API_KEY.",
     keys=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
     logins=("CLAUDE_CODE_OAUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),

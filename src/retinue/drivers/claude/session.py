@@ -24,7 +24,7 @@ from retinue.core.ports.turns import (
 )
 from retinue.core.runs.run import Reason, Stop
 from retinue.drivers.claude.usage import UsageTracker
-from retinue.drivers.claude.uses import DISALLOWED_TOOLS, use_of
+from retinue.drivers.claude.uses import ALLOWED_TOOLS, use_of
 from retinue.drivers.external.session import ENDLESS_SECONDS, SessionContext
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import Message
@@ -35,6 +35,7 @@ _STREAMING = (
     "--input-format=stream-json",
     "--output-format=stream-json",
     "--include-partial-messages",
+    "--forward-subagent-text",  # Or a subagent's last request is not reported until the turn ends.
     "--permission-prompt-tool=stdio",
     "--permission-mode=default",
 )
@@ -61,7 +62,7 @@ class ClaudeSession:
         self._stop_reason = ""
         self._resets_at: int | None = None
         """When the subscription's quota resets, while it is used up."""
-        self._subagent_requests: set[str] = set()
+        self._subagent_requests: set[tuple[str, str]] = set()
         self.version: str | None = None
         self.handlers: Mapping[str, Handler] = {}
         self.variables = {
@@ -92,7 +93,7 @@ class ClaudeSession:
             program, *args = request.callback.command
             servers = {"mcpServers": {SERVER_NAME: {"command": program, "args": args, "alwaysLoad": True}}}
             arguments += [f"--mcp-config={msgspec.json.encode(servers).decode()}"]
-        return [*arguments, f"--disallowedTools={DISALLOWED_TOOLS}"]
+        return [*arguments, f"--tools={ALLOWED_TOOLS}"]
 
     async def open(self) -> Binding:
         self._observer.spawn(self._read_messages())
@@ -144,7 +145,7 @@ class ClaudeSession:
                     self._on_stream(event)
                 # An error is repeated in the result.
                 case {"type": "assistant", "message": reply} as message if not message.get("error"):
-                    self._on_reply(reply, of_subagent=bool(message.get("parent_tool_use_id")))
+                    self._on_reply(reply, message.get("parent_tool_use_id"))
                 case {"type": "user", "message": {"content": list(blocks)}}:
                     self._on_results(blocks)
                 case {"type": "control_request", "request_id": identifier, "request": request}:
@@ -193,14 +194,14 @@ class ClaudeSession:
             spent = self._usage.add_request(request["model"], usage, stop_reason)
             self._observer.observe(replace(spent, model=request["model"]))
 
-    def _on_reply(self, reply: Message, *, of_subagent: bool) -> None:
+    def _on_reply(self, reply: Message, subagent: str | None) -> None:
         for block in reply["content"]:
             if block["type"] == "tool_use":
                 self._uses.setdefault(block["id"], use_of(block["id"], block["name"], block["input"]))
-            elif block["type"] == "text" and not of_subagent:
+            elif block["type"] == "text" and not subagent:
                 self._observer.observe(AgentMessage(block["text"]))
-        if of_subagent and reply["id"] not in self._subagent_requests:
-            self._subagent_requests.add(reply["id"])
+        if subagent and (subagent, reply["id"]) not in self._subagent_requests:
+            self._subagent_requests.add((subagent, reply["id"]))
             self._observer.observe(self._usage.add_request(reply["model"], reply.get("usage") or {}))
 
     def _on_results(self, blocks: list[Message]) -> None:

@@ -10,11 +10,6 @@ from retinue.core.ports.turns import ToolUse
 from retinue.models.json_text import indented
 from retinue.tools.files.diffs import unified_diff
 
-# These tools need a person, move the work out of the workspace, or outlast the turn.
-DISALLOWED_TOOLS = (
-    "AskUserQuestion,EnterPlanMode,ExitPlanMode,EnterWorktree,ExitWorktree,"
-    "CronCreate,CronDelete,CronList,ScheduleWakeup,Monitor,Workflow"
-)
 # These tools change only the session. A subagent's own calls come to the gate one by one.
 _INTERNAL_TOOLS = {
     "Agent",
@@ -25,8 +20,19 @@ _INTERNAL_TOOLS = {
     "BashOutput",
     "KillShell",
     "ReportFindings",
+    "ListMcpResourcesTool",
+    "WaitForMcpServers",
 }
 _INTERNAL_TOOLS |= {f"Task{verb}" for verb in ("Create", "Get", "List", "Update", "Output", "Stop")}
+_JUDGED_TOOLS = """
+    Bash Read Glob Grep LSP Write Edit MultiEdit NotebookEdit WebFetch WebSearch
+    ReadMcpResourceTool ReadMcpResourceDirTool
+"""
+ALLOWED_TOOLS = ",".join([*_JUDGED_TOOLS.split(), *sorted(_INTERNAL_TOOLS)])
+"""The built-in tools that it may offer. The others need a person, reach other sessions or outlast the turn.
+
+Its vendor switches further ones on from afar, and each would stop a run for approval.
+"""
 
 
 def use_of(identifier: str, tool: str, arguments: dict[str, Any], cwd: str | None = None) -> ToolUse:
@@ -41,6 +47,8 @@ def use_of(identifier: str, tool: str, arguments: dict[str, Any], cwd: str | Non
             changes = {"command": text("command")}
         case "Read":
             changes = {"reads": (path,)}
+        case "LSP":
+            changes = {"title": text("operation"), "reads": (text("filePath") or ".",)}
         case "Glob":
             pattern = text("pattern")
             reads = [text("path") or "."]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retinue.core.ports.providers import Capabilities, Profile
+from retinue.core.ports.providers import Capabilities, Profile, install_hint
 from retinue.drivers.codex.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
@@ -31,8 +31,8 @@ PROFILE = Profile(
     capabilities=Capabilities(steer=True),
     driver=_driver,
     command=("codex",),
-    oldest=(0, 177),
-    install="Run `npm install -g @openai/codex@latest`.",
+    oldest=(0, 172),
+    install=install_hint("@openai/codex", "codex"),
     login="Run `codex login`, or set OPENAI_API_KEY.",
     keys=None,
     logins=("CODEX_API_KEY",),

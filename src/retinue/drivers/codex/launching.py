@@ -19,10 +19,13 @@ _FEATURES_OFF: tuple[str, ...] = ("multi_agent", "multi_agent_v2", "goals", "mem
 _FEATURES_OFF += ("unified_exec_tty",)
 # In an outage the run waits, where Codex would hold its worker without end.
 _FEATURES_OFF += ("unbounded_connection_retries",)
+# No budget counts images, and a suggested plugin needs a person to install it.
+_FEATURES_OFF += ("image_generation", "tool_suggest")
 
 
 def arguments(request: DispatchRequest, environ: Mapping[str, str]) -> list[str]:
     settings: Message = {f"features.{name}": False for name in _FEATURES_OFF} | {"features.hooks": True}
+    settings["agents.enabled"] = False  # Its newer models have subagents whatever the features say.
     has_network = request.policy.decisions[Capability.NETWORK] is Decision.ALLOW
     # When Codex is killed, its sandbox leaves an empty .git in each writable folder.
     excludes_tmp = bool(environ.get("TMPDIR"))

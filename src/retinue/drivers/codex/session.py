@@ -27,7 +27,8 @@ from retinue.core.runs.run import Reason, Stop
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.codex import launching, uses
 from retinue.drivers.codex.failures import Failures
-from retinue.drivers.external.limits import LONGEST_RETRY_SECONDS
+from retinue.drivers.codex.pausing import Pause
+from retinue.drivers.external.limits import LONGEST_RETRY_SECONDS, SCRIPTED_START_SECONDS
 from retinue.drivers.external.session import MALFORMED_ERRORS, SessionContext, validated
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import METHOD_NOT_FOUND, Message, Peer, RpcError
@@ -39,6 +40,7 @@ class CodexSession:
         self._observer = context.observer
         context.program.ignores_eof = True
         self._peer = Peer(context.program.send)
+        self._pause = Pause(lambda method: self._peer.request(method, {"threadId": self._thread}).cancel())
         self._failures = Failures(context)
         self._thread = self._turn = self._answer = self._model = ""
         self._notifications = 0
@@ -103,6 +105,7 @@ class CodexSession:
         self._turn = started["turn"]["id"]
         self._observer.observe(PromptAccepted())
         turn = await self._turn_end
+        await asyncio.gather(*map(self._end_unless_it_starts, self._permitted.keys() - self._items))
         if turn["status"] != "completed":
             raise self._failures.of_turn(turn.get("error") or {"message": f"The turn is {turn['status']}."})
         return self._answer
@@ -183,6 +186,7 @@ class CodexSession:
 
     def _on_item(self, item: Message) -> None:
         self._items.discard(item["id"])
+        self._pause.ended(item["id"])
         if item["type"] == "agentMessage":
             self._answer = item["text"]
             self._observer.observe(AgentMessage(item["text"]))
@@ -195,11 +199,23 @@ class CodexSession:
         self._total, last = usage["total"], usage["last"]
         if not (is_new and is_ours):
             return
+        self._pause.ended()
         # Some calls have no item, and this report shows that they are over.
         for identifier in self._permitted.keys() - self._items:
-            self._observer.observe(uses.missing_result(self._permitted.pop(identifier)))
+            if uses.may_start_later(self._permitted[identifier]):
+                self._observer.spawn(self._end_unless_it_starts(identifier))
+            else:
+                self._end_without_item(identifier)
         if self._context.session:
             self._charge(last)
+
+    def _end_without_item(self, identifier: str) -> None:
+        if identifier not in self._items and (use := self._permitted.pop(identifier, None)):
+            self._observer.observe(uses.missing_result(use))
+
+    async def _end_unless_it_starts(self, identifier: str) -> None:
+        await asyncio.sleep(SCRIPTED_START_SECONDS)
+        self._end_without_item(identifier)
 
     def _charge(self, usage: Message) -> None:
         """Charge one request. A new thread reports as each reply ends, and a resumed one after its calls."""
@@ -215,9 +231,13 @@ class CodexSession:
             use = validated(uses.use_of_hook(call))
         except MALFORMED_ERRORS:  # The arguments are the model's, which may try again.
             return _denial("Not run: its arguments cannot be read.")
-        if refusal := await self._observer.permit(use):
+        with self._pause.at_gate():
+            refusal = uses.refusal_of(call) or await self._observer.permit(use)
+        if refusal:
             return _denial(refusal)
         self._permitted[use.id] = use
+        if use.command or use.writes:
+            self._pause.started(use.id)
         if use.command:
             return _hook_output(
                 permissionDecision="allow", updatedInput={"command": uses.GUARD + use.command}

@@ -15,19 +15,29 @@ from retinue.system.jsonrpc import Message
 
 GUARD = ": ; "
 """A no-op prefix that keeps a command from matching the user's rules, which would run it unsandboxed."""
-_INTERNAL_TOOLS = (
-    "update_plan",
-    "message_user",
-    "list_agent_models",
-    "tool_search",
-    "sleep",
-    "wait",
-    "write_stdin",
+# The hook is told a tool's name with that of its group in front, as in `clocksleep`.
+_INTERNAL_TOOLS = re.compile(
+    r"update_plan|list_agent_models|tool_search|wait|write_stdin|(clock)?(sleep|curr_time)"
+    r"|list_mcp_resource(s|_templates)|message_user|(message_user)?send_(message_to_user|user_message)(_async)?"
 )
+_REFUSED_TOOLS = {
+    r"(message_user)?request_user_input(_async)?": "Nobody can reply now. Decide, or ask in your answer.",
+    r"(collaboration|multi_agent\w*)?spawn_agent": "Subagents are switched off.",
+}
 _PATCH_LINE = re.compile(r"apply_patch <<'(\w+)'\n(.*?)\n\1\n(.*)", re.DOTALL)
 _PATCHED_PATH = re.compile(
     r"^\s*\*\*\* (?:Add File|Delete File|Update File|Move to): (.*?)\s*$", re.MULTILINE
 )
+
+
+def refusal_of(call: Message) -> str | None:
+    """Return why a call is never run, if its tool is one that Codex has no setting to withhold."""
+    return next((why for name, why in _REFUSED_TOOLS.items() if re.fullmatch(name, call["tool_name"])), None)
+
+
+def may_start_later(use: ToolUse) -> bool:
+    """Return whether it is a command or a patch from a script, which can go on beside the next request."""
+    return use.id.startswith("exec-") and bool(use.command or use.writes)
 
 
 def use_of_hook(call: Message) -> ToolUse:
@@ -43,7 +53,9 @@ def use_of_hook(call: Message) -> ToolUse:
         fields["reads"] = (arguments["path"],)
     elif tool.startswith(f"mcp__{SERVER_NAME}__"):
         fields["calls_back"] = True
-    elif tool not in _INTERNAL_TOOLS:
+    elif tool == "webrun":
+        fields = {"tool": "web_search", "needs": (Capability.NETWORK,), "preview": indented(arguments)}
+    elif not _INTERNAL_TOOLS.fullmatch(tool):
         fields |= {"needs": (Capability.EXTERNAL,), "preview": indented(arguments)}
     # A patch within a shell command is reported twice.
     identifier = call.get("parent_tool_use_id") if tool == "apply_patch" else None

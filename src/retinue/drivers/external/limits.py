@@ -10,6 +10,8 @@ LONGEST_RETRY_SECONDS = 60.0
 """A program that would wait longer than this to retry a request is stopped, and its run waits instead."""
 RECOVERED_RESULT_CHARACTERS = 20_000
 """A resumed program is told at most this much of an interrupted call's result."""
+SCRIPTED_START_SECONDS = 2.0
+"""A call from a script of Codex's that has not started this long after the model went on has failed to."""
 INTERRUPT_SECONDS = 1.0
 """An interrupted turn gets this long to end before its program is stopped."""
 EXIT_SECONDS = 0.5

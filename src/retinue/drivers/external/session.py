@@ -22,19 +22,12 @@ from retinue.core.ports.turns import (
 from retinue.core.runs.run import Reason
 from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
+from retinue.models.failures import Refusal
 
 ENDLESS_SECONDS = 2_000_000
 """The value for a program's own timeouts, which the budget replaces. It is near JavaScript's maximum."""
 MALFORMED_ERRORS = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError)
 """The errors that reading a message of the wrong shape raises."""
-
-_NO_CREDIT = re.compile(
-    r"insufficient[_ ](quota|credit|balance)|credit balance|spend(ing)? (cap|limit)", re.I
-)
-_WRONG_KEY = re.compile(r"(invalid|incorrect) api key|api key (not valid|expired)", re.I)
-_WAIT = re.compile(
-    r"(?:retry|try again|reset) (?:in|after) (?:(\d{1,6})h)?(?:(\d{1,6})m(?!s))?(?:(\d{1,9})[.\d]*s)?"
-)
 
 _Report = TypeVar("_Report", bound=Struct)
 
@@ -119,19 +112,18 @@ class SessionContext(Struct, frozen=True):
     ) -> ProviderFailure:
         """Return the failure for a turn's error. `status` is the model server's, if the program names it."""
         message = f"{self.profile.title} reports: {detail.rstrip().removesuffix('.')}."
-        if status == 402 or (status and not resets_at and _NO_CREDIT.search(detail)):
-            return ProviderFailure("retryable", "no_credit", message, "Add credit to its account.")
-        if status in (401, 403) or (status == 400 and _WRONG_KEY.search(detail)):
-            return self.logged_out_error(detail)
-        if status == 429:
-            if not resets_at and (wait := _WAIT.search(detail)) and any(wait.groups()):
-                hours, minutes, seconds = (int(part or 0) for part in wait.groups())
-                resets_at = time.time() + hours * 3600 + minutes * 60 + seconds + 1
-            return ProviderFailure(
-                "retryable", "quota", message, "Its quota will reset.", resets_at=resets_at
-            )
-        if status is not None and (status == 408 or status >= 500):
-            return ProviderFailure("retryable", "unavailable", message, "Its model may be back later.")
+        refusal = Refusal(detail, status)
+        match "quota" if resets_at and status == 429 else refusal.kind if status else "rejected":
+            case "auth":
+                return self.logged_out_error(detail)
+            case "credit":
+                return ProviderFailure("retryable", "no_credit", message, "Add credit to its account.")
+            case "quota":
+                if not resets_at and (seconds := refusal.retry_after):
+                    resets_at = time.time() + seconds
+                return ProviderFailure("retryable", "quota", message, "Try again later.", resets_at=resets_at)
+            case "transient":
+                return ProviderFailure("retryable", "unavailable", message, "Its model may be back later.")
         return ProviderFailure("permanent", "rejected", message, "Run it by itself, to see more.")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retinue.core.ports.providers import Capabilities, Profile
+from retinue.core.ports.providers import Capabilities, Profile, install_hint
 from retinue.drivers.gemini.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
@@ -34,10 +34,12 @@ PROFILE = Profile(
     driver=_driver,
     command=("gemini",),
     oldest=(0, 72),
-    install="Run `npm install -g @google/gemini-cli@latest`.",
-    login="Run `gemini` and sign in, or set GEMINI_API_KEY.",
+    install=install_hint("@google/gemini-cli", "gemini-cli"),
+    login="Set GEMINI_API_KEY, or with a Code Assist licence run `gemini` and sign in.",
     keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     project_files=(".gemini", ".env"),
+    guidance_file="GEMINI.md",
+    restricted_by=".gemini",
     restrictions=_restrictions,
     registration=registration,
     hooks=hooks,

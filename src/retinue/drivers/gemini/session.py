@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from retinue.core.permissions.effects import Capability
 from retinue.core.ports.binding import Binding
 from retinue.core.ports.models import cost_of
 from retinue.core.ports.registration import SERVER_NAME
@@ -14,7 +15,7 @@ from retinue.drivers.acp.session import AcpSession
 from retinue.drivers.acp.uses import text_of
 from retinue.drivers.external.session import SessionContext
 from retinue.drivers.external.settings import table_of
-from retinue.drivers.gemini.setup import DENIALS
+from retinue.drivers.gemini.setup import DENIALS, is_found_upward
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import Message
 
@@ -26,6 +27,8 @@ _INTERNAL_TOOLS = (
     "activate_skill",
     "list_background_processes",
     "read_background_output",
+    "get_internal_docs",
+    "list_mcp_resources",
 )
 # Gemini CLI confines these tools to the workspace, and they show only names.
 _LISTING_TOOLS = ("list_directory", "glob")
@@ -46,10 +49,7 @@ class GeminiSession(AcpSession):
         if request.model:
             self.arguments += [f"--model={request.model.removeprefix('gemini:')}"]
         # In an untrusted folder Gemini CLI starts no MCP server, not even Retinue's.
-        folders = {request.root, *request.root.parents, *request.cwd.parents} - {Path.home()}
-        has_settings = any(
-            (folder / name).exists() for folder in folders for name in context.profile.project_files
-        )
+        has_settings = (request.root / ".gemini").exists() or is_found_upward(request, ".gemini/.env")
         self.variables = {
             "GEMINI_CLI_TRUST_WORKSPACE": "true" if request.trusted or not has_settings else "false"
         }
@@ -73,9 +73,11 @@ class GeminiSession(AcpSession):
         if tool == "run_shell_command":
             cwd = re.match(r"\[(?:current working directory|in) (.+?)\](?: |\Z)", text_of(call))
             return replace(use, command=title, cwd=cwd[1] if cwd else None)
+        if tool == "google_web_search":  # Its kind is `search`, like that of a search of files.
+            return replace(use, title=title, needs=(Capability.NETWORK,))
         if tool in _LISTING_TOOLS:
             return replace(use, title=title, reads=(".",))
-        if tool in _INTERNAL_TOOLS:
+        if tool in _INTERNAL_TOOLS or tool.startswith("tracker_"):
             return replace(use, title=title)
         return replace(super().use_of(call), tool=tool)
 
@@ -93,18 +95,17 @@ class GeminiSession(AcpSession):
             return Spent(Tokens(0, 0), None, turns=0)
         # Only the turn's totals have the cache and the thinking, so the models share them by their input.
         thought, cached = count_of(usage.get("thoughtTokens")), count_of(usage.get("cachedReadTokens"))
-        counts = {
-            each["model"]: Tokens(
-                *(count_of(each["token_count"][f"{way}_tokens"]) for way in ("input", "output"))
-            )
-            for each in models
-        }
+        counts: dict[str, Tokens] = {}
+        model = models[0]["model"]
+        for each in models:
+            if not each["model"].startswith("auto"):  # It names the model that it chose only once.
+                model = each["model"]
+            own = Tokens(*(count_of(each["token_count"][f"{way}_tokens"]) for way in ("input", "output")))
+            counts[model] = counts.get(model, Tokens(0, 0)) + own
         total, costs = sum(counts.values(), Tokens(0, 0)), []
-        for model, own in counts.items():
+        for name, own in counts.items():
             share = own.input / (total.input or 1)
             tokens = own + Tokens(0, round(thought * share), round(cached * share))
-            costs.append(cost_of(tokens, self.observer.prices(f"gemini:{model}")))
+            costs.append(cost_of(tokens, self.observer.prices(f"gemini:{name}")))
         cost = None if None in costs else sum(filter(None, costs))
-        return Spent(
-            total + Tokens(-self._reported, thought, cached), cost, turns=0, model=models[-1]["model"]
-        )
+        return Spent(total + Tokens(-self._reported, thought, cached), cost, turns=0, model=model)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from retinue.core.ports.turns import DispatchRequest
 from retinue.drivers.external.settings import Settings, load_settings, table_of, texts_of
 from retinue.drivers.external.setup import Credentials, ProgramSetup
 from retinue.drivers.gemini.registration import user_folder
@@ -47,7 +48,8 @@ class GeminiSetup(ProgramSetup):
         return Credentials(key, login, "login" if method == _LOGIN else "key")
 
     def needs_folder(self) -> bool:
-        return bool(self.request.restrictions)
+        request = self.request
+        return bool(request.restrictions) or (not request.trusted and is_found_upward(request, ".env"))
 
     def build(self) -> None:
         real = user_folder(self.environ)
@@ -70,6 +72,8 @@ class GeminiSetup(ProgramSetup):
         # Nobody types into its commands, and without namespaces the sandbox has no terminal to give them.
         shell = table_of(settings, "tools", "shell") | {"enableInteractiveShell": False}
         tools = table_of(settings, "tools") | {"shell": shell}
+        if not self.request.trusted:  # A `.env` could say where its key is sent.
+            settings["advanced"] = table_of(settings, "advanced") | {"ignoreLocalEnv": True}
         self.write(
             f"{_HOME}/settings.json", settings | {"security": security | {"auth": auth}, "tools": tools}
         )
@@ -108,6 +112,12 @@ class GeminiSetup(ProgramSetup):
                 name: value for name, value in own.items() if name in (*_KEYS, "GOOGLE_CLOUD_PROJECT")
             }
         return {**environ, **self.environ}
+
+
+def is_found_upward(request: DispatchRequest, name: str) -> bool:
+    """Return whether Gemini CLI would find this file in or above its folder, apart from the user's own."""
+    folders = {request.root, *request.root.parents, *request.cwd.parents} - {Path.home()}
+    return any((folder / name).exists() for folder in folders)
 
 
 def restrictions(environ: Mapping[str, str], project_files: Sequence[Path]) -> list[str]:

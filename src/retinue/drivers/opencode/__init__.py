@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from retinue.core.ports.providers import Capabilities, Profile
+from retinue.core.ports.providers import Capabilities, Profile, install_hint
 from retinue.drivers.opencode.registration import hooks, registration, skills
 
 if TYPE_CHECKING:  # A hook imports this package.
@@ -40,7 +40,7 @@ PROFILE = Profile(
     driver=_driver,
     command=("opencode",),
     oldest=(1, 19),
-    install="Run `npm install -g opencode-ai@latest`.",
+    install=install_hint("opencode-ai", "opencode"),
     login="Run `opencode auth login`.",
     keys=None,
     project_files=(".opencode", "opencode.json", "opencode.jsonc"),

@@ -9,6 +9,7 @@ from pathlib import Path
 import acp
 from msgspec.structs import replace
 
+from retinue.core.permissions.effects import Capability
 from retinue.core.ports.models import cost_of
 from retinue.core.ports.registration import SERVER_NAME
 from retinue.core.ports.turns import ProviderFailure, Spent, ToolUse
@@ -68,16 +69,20 @@ class OpencodeSession(AcpSession):
             return replace(use, calls_back=True)
         if tool in _INTERNAL_TOOLS:
             return use
+        if tool in ("websearch", "codesearch"):
+            return replace(use, title=str(raw_input(call).get("query") or ""), needs=(Capability.NETWORK,))
         if tool in ("glob", "list"):
             return replace(use, reads=(str(raw_input(call).get("path") or "."),))
         general = replace(super().use_of(call), tool=tool)
+        if general.searches and tool not in ("read", "grep"):  # It calls some MCP servers' tools searches.
+            return replace(general, searches=(), needs=(Capability.EXTERNAL,))
         # Given a folder, opencode's `read` only lists it.
         return replace(general, reads=general.searches, searches=()) if tool == "read" else general
 
     def on_extension(self, method: str, params: Message) -> None:
+        self._has_reported |= method.startswith("retinue/")
         match method:
             case "retinue/usage" if self.is_prompted:
-                self._has_reported = True
                 self.observer.observe(_spent(params, self.observer))
             case "retinue/retry":
                 message = params["message"]

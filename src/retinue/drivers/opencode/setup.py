@@ -60,10 +60,14 @@ class OpencodeSetup(ProgramSetup):
     background_hosts = ("*.opencode.ai", "models.dev", "*.npmjs.org")
 
     def credentials(self) -> Credentials:
-        """Return those of the model's provider. If no model is named, any provider may be the one."""
+        """Return those of the model's provider. If no model is named, opencode prefers its own."""
         settings, logins = user_settings(self.environ), load_settings(self._data / "auth.json")
         model = str(self.request.model or settings.get("model") or "")
-        names = [model.partition("/")[0]] if model else sorted(self._providers(settings, logins)) or [_OWN]
+        names = texts_of(settings.get("enabled_providers")) or [_OWN]
+        if model or (_OWN in names and _OWN not in texts_of(settings.get("disabled_providers"))):
+            names = [model.partition("/")[0] or _OWN]
+        else:
+            names = sorted(self._providers(settings, logins))
         found = [
             self._credentials_for(name, table_of(settings, "provider", name), table_of(logins, name))
             for name in names

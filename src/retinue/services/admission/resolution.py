@@ -110,9 +110,13 @@ class ResolvedAgent:
         """Return whether the provider may load its own settings from the repository."""
         trusted = is_trusted(self.app, self.app.workspace, self.profile)
         if not trusted and (files := project_files(self.app.workspace, self.profile)):
-            self._note_untrusted(
-                f"{self.profile.title} does not load {', '.join(path.name for path in files)}"
+            names = [path.name for path in files]
+            more = (
+                ", and has no MCP server's tools, nor Retinue's"
+                if self.profile.restricted_by in names
+                else ""
             )
+            self._note_untrusted(f"{self.profile.title} does not load {', '.join(names)}{more}")
         return trusted
 
     def _delegates(self) -> tuple[str, ...]:
@@ -147,7 +151,9 @@ class ResolvedAgent:
             parts.append("\n".join(["# The agents that you may ask\n", *listed]))
         name: str | None = GUIDANCE_FILE
         if self.profile.is_external:  # A program that is trusted reads its guidance file by itself.
-            name = None if trusted else self.profile.guidance_file
+            blocker = self.profile.restricted_by
+            reads_it = trusted or (blocker and not (self.app.workspace.root / blocker).exists())
+            name = None if reads_it else self.profile.guidance_file
         if name and (guidance := read_guidance(self.app.workspace, name)):
             parts.append(f"# The repository's {name}\n\n{guidance}")
         return "\n\n".join(filter(None, parts))
