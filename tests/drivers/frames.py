@@ -188,7 +188,7 @@ async def play(provider, frames, listener, request=None):
     fields = {"definition": None, "model": None, "tools": (), "aliases": {}, "environ": {}, "cache": None}
     nowhere = Path("/no-such-workspace")
     request = request or DispatchRequest(root=nowhere, folder=nowhere, policy=DEFAULT_POLICY)
-    setup = ProgramSetup(profile, request, {}, ModelGateway({}, str, print), print)
+    setup = ProgramSetup(profile, request, {}, ModelGateway({}, str), print)
     sandboxes = RunSandboxes(SandboxScope(run="run", root=nowhere, workspace="", environ={}))
     program = _Played(frames)
     with patch("retinue.drivers.external.launch.Program", lambda _: program):

@@ -36,7 +36,7 @@ def prepared(project, provider, *, auth=None, trusted=False):
     request = DispatchRequest(
         root=project.root, folder=project.home / "private", policy=DEFAULT_POLICY, trusted=trusted
     )
-    gateway = ModelGateway({}, str, print)
+    gateway = ModelGateway({}, str)
     setup = SETUPS[provider](profile, request, project.environ, gateway, lambda _: None)
     try:
         setup.prepare()

@@ -1,6 +1,7 @@
 """A vendor's refusal is told apart from other failures, and loses neither the prompt nor the work so far."""
 
 import time
+from datetime import datetime
 
 import pytest
 
@@ -25,8 +26,10 @@ def codes(project):
 @pytest.mark.parametrize(("provider", "payer"), WAYS)
 def test_a_run_goes_on_after_its_first_request_and_a_later_one_are_refused(project, provider, payer):
     start(project, provider, payer)
-    project.server.script = script(refusals.quota(time.time() + refusals.FIVE_HOURS))
-    assert project.json("ask", provider, "Paint it blue.", "--allow", "exec", code=4)["state"] == "waiting"
+    resets_at = time.time() + refusals.FIVE_HOURS
+    project.server.script = script(refusals.quota(resets_at))
+    hold = project.json("ask", provider, "Paint it blue.", "--allow", "exec", code=4)["hold"]
+    assert datetime.fromisoformat(hold["until"]).timestamp() == pytest.approx(resets_at, abs=30)
 
     work = shell(provider, "echo once >> log; echo painted")
     project.server.script = lambda request: script(refusals.no_credit if request.results else work)
