@@ -38,7 +38,7 @@ def queue(project, agent="coder", prompt="Go."):
 
 
 def work(project):
-    project.run("worker", "--until-empty")
+    assert project.run("worker", "--until-empty", code=None).returncode in (0, 4)
 
 
 def standing(project, run):

@@ -82,7 +82,7 @@ def test_a_worker_never_approves_and_a_decision_puts_the_run_back_in_the_queue(p
 
     assert approve(project, project.json("show", run)) == 0
     assert (standing(project, run), project.read("made")) == (("queued", None), None)
-    work(project)
+    work(project, code=4)
     assert project.json("answer", run, "No.")["state"] == "queued"
     work(project)
 
@@ -407,16 +407,15 @@ def test_a_run_whose_workspace_is_away_for_now_is_tried_again(project):
     project.server.script = [say("Done.")]
     run, away = queue(project, "scout", "Go."), project.root.with_name("away")
     project.root.rename(away)
-    assert "is gone" in project.run("worker", "--until-empty", cwd=project.home).stderr
+    assert "is gone" in project.run("worker", "--until-empty", cwd=project.home, code=4).stderr
     away.rename(project.root)
-    sql(project, "UPDATE runs SET due = 0")
     work(project)
     assert standing(project, run) == ("completed", "answered")
 
 
 def test_cancelling_the_child_that_a_tree_waits_for_puts_the_tree_back_in_the_queue(project):
     run = lead(project, call("ask_user", question="More?"))
-    work(project)
+    work(project, code=4)
     project.run("cancel", project.json("show", run)["children"][0]["id"])
     work(project)
     assert standing(project, run) == ("completed", "answered")

@@ -29,20 +29,24 @@ class Clock:
         os.replace(self._link.with_suffix(".new"), self._link)
 
     def skip_sleep(self):
-        """If every run in the queue sleeps, go to the moment when the first is due. Return the jump."""
-        query = "SELECT state, due FROM runs WHERE queued = 1 AND state IN ('queued', 'running')"
+        """If every run in the queue sleeps, go to the moment when the first is due. Return the jump.
+
+        Time does not help a run that waits for its account, so it does not count.
+        """
+        query = """SELECT state, due FROM runs WHERE queued = 1 AND state IN ('queued', 'running')
+            AND COALESCE(hold, '') NOT LIKE '%"account"%'"""
         with self._project.reader() as ledger:
             rows = ledger.execute(query)
         jump = min((due - self.now() if state == "queued" else 0 for state, due in rows), default=0)
         self.advance(jump := max(jump, 0))
         return jump
 
-    def work(self, *flags, code=0, timeout=120, skips=lambda: True):
+    def work(self, *flags, code=0, timeout=120):
         """Run `worker --until-empty` to its end, and return the length of each sleep that was skipped."""
         jumps = []
 
         def has_exited():
-            if skips() and (jump := self.skip_sleep()):
+            if jump := self.skip_sleep():
                 jumps.append(jump)
             return worker.poll() is not None
 

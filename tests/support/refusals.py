@@ -18,11 +18,11 @@ def has_login(request):
     return "oauth-" in request.headers.get("anthropic-beta", "") or "chatgpt-account-id" in request.headers
 
 
-def quota(resets_at):
+def quota(resets_at, now=time.time):
     """A login's five-hour quota, or a key's rate limit, that is used up until this Unix time."""
 
     def step(request):
-        seconds = max(1, math.ceil(resets_at - time.time()))
+        seconds = max(1, math.ceil(resets_at - now()))
         if request.wire == "gemini":
             message = f"You exceeded your current quota. Please retry in {seconds}s."
             return _google(429, "RESOURCE_EXHAUSTED", message, "RetryInfo", retryDelay=f"{seconds}s")

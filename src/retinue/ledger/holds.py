@@ -26,6 +26,12 @@ def has_sleepers(ledger: LedgerReader, scope: str) -> bool:
     return bool(ledger.execute("SELECT 1 FROM runs WHERE held_by = ? LIMIT 1", scope))
 
 
+def is_news(ledger: LedgerReader, run: Run, hold: Hold | None) -> bool:
+    """Return whether a run's new hold needs a person, who has heard of it for no run yet."""
+    is_known = (run.hold and run.hold.needs_person) or (hold and has_sleepers(ledger, hold.scope))
+    return bool(hold and hold.needs_person and hold.scope and not is_known)
+
+
 def of_queue(ledger: LedgerReader, state: State, movable: Collection[str]) -> list[Hold | None]:
     """Return the different holds of this host's queued runs in a state, with None for a run that has none."""
     anywhere = " OR host IS NULL AND provider = ?" * len(movable)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-# Each table with its key. A table comes after those that it refers to.
+# Each table with its key. A table comes after those that it refers to. `pools` and `reservations` only keep
+# today's caps, and hold no records.
 TABLES = {
     "workspaces": "id",
     "mandates": "digest",

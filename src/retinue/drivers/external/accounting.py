@@ -58,7 +58,7 @@ class Accounting:
         self._model = self._real_model = model
         self._prices = launch.prices_for
         self._assumed_price = launch.assumed_price
-        self._is_metered = launch.filters_model_requests
+        self._is_metered = launch.is_metered
         self._has_assumed_price = False
         self._largest = Tokens(0, 0)
         self._metered_cost = self._reported_cost = 0.0

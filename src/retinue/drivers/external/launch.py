@@ -55,6 +55,8 @@ class Launch:
         self._prices: dict[str, Sequence[Price]] = {}
         self.listener: Listener | None = None
         self.filters_model_requests = setup.filters_model_requests()
+        self.is_metered = self.filters_model_requests and "cost" in profile.capabilities.enforceable
+        """Whether the program is known to send no request to a model but through the gateway."""
         self.gateway, self.assumed_price = setup.gateway, setup.assumed_price
         holder = setup.identity or sorted(setup.gateway.placeholders)
         self.account = Account(setup.payer, digest_of([profile.id, ascii(holder)]))

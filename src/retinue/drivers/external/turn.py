@@ -113,7 +113,7 @@ class Turn:
     def _require_measurable(self) -> None:
         """Refuse a stated budget that only the gateway could keep, if that is bypassed."""
         ctx, capabilities = self._ctx, self._profile.capabilities
-        known = capabilities.enforceable if self._launch.filters_model_requests else capabilities.measures
+        known = capabilities.enforceable if self._launch.is_metered else capabilities.measures
         why = f"{self._profile.title} does not report this while it works."
         for name in ("tokens", "cost"):
             if name not in known and ctx.spending.is_stated(name):

@@ -4,12 +4,14 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
+from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.limits import PROBE_SECONDS, QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
 from retinue.core.permissions.effects import SEND, SERVER_START
 from retinue.core.runs.events import CallFinished, Fact, ModelReplied, StateChanged
 from retinue.core.runs.holds import Hold, HoldKind
 from retinue.core.runs.run import Reason, Run, State
+from retinue.ledger import holds
 from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import WAITING_FOR_TURN
@@ -56,13 +58,16 @@ def postpone_or_park(app: AppContext, claim: Claim, error: Exception) -> Run:
         interrupted = StateChanged(State.WAITING, Reason.INTERRUPTED, detail)
         hold = Hold(HoldKind.SETUP)
         if isinstance(error, RetinueError) and error.code.endswith("_model_key"):
-            hold, delay = Hold(HoldKind.ACCOUNT), min(delay or PROBE_SECONDS, PROBE_SECONDS)
+            hold = Hold(HoldKind.ACCOUNT, scope=digest_of(detail)[:16])
+            delay = min(delay or PROBE_SECONDS, PROBE_SECONDS)
+        is_news = delay is None or holds.is_news(ledger, ledger.stored_run(claim.run), hold)
         if delay is None:
             ledger.record(claim, interrupted)
-            notify(app, claim.run)
         else:
             detail = f"{detail} It is tried again in {delay:g} seconds."
             ledger.requeue(claim, delay, detail, [interrupted], hold)
+        if is_news:
+            notify(app, claim.run)
         return ledger.run(claim.run)
 
 

@@ -77,7 +77,8 @@ async def execute(
             # If this cannot be written either, the released claim shows the run as interrupted.
             with suppress(StorageError):
                 conclude(journal, Stop(Reason.INTERRUPTED, str(error)), retry)
-                return app.ledger.run(claimed.claim.run)
+                if (run := app.ledger.run(claimed.claim.run)).queued or not run.state.active:
+                    return run
             parked = replace(journal.run, state=State.WAITING, reason=Reason.INTERRUPTED)
             return replace(parked, detail=str(error), usage=journal.usage)
         run = app.ledger.run(claimed.claim.run)
@@ -142,8 +143,7 @@ def _requeue(journal: Journal, change: StateChanged, retry: Callable[[Run], floa
         delay, detail = later, f"{detail} It is tried again in {later:g} seconds." if later else detail
     else:
         return False
-    # Of all the runs that wait for one thing, the user hears of the first, and only once.
-    is_news = hold and hold.needs_person and not (journal.run.hold or holds.has_sleepers(ledger, hold.scope))
+    is_news = holds.is_news(ledger, journal.run, hold)
     journal.record()  # Charge the working time so far.
     ledger.requeue(journal.claim, delay, detail, [change], hold)
     journal.catch_up()
