@@ -5,6 +5,7 @@ import json
 import re
 import time
 from datetime import datetime
+from functools import partial
 
 import msgspec
 import pytest
@@ -13,7 +14,7 @@ from hypothesis import given, settings
 from retinue.core.errors import UsageError
 from retinue.core.permissions.policy import DEFAULT_POLICY
 from retinue.core.ports.binding import Binding
-from retinue.core.ports.turns import ContinueRequest, ProviderFailure, Spent, ToolUse
+from retinue.core.ports.turns import ContinueRequest, DispatchRequest, ProviderFailure, Spent, ToolUse
 from retinue.core.runs.run import Stop
 from retinue.drivers.external.limits import FRAME_BYTES, STRAY_LINES
 from retinue.drivers.opencode.settings import with_settings
@@ -129,7 +130,7 @@ def test_a_retry_that_is_far_off_ends_the_turn_at_once(seconds, code):
 
 
 def test_codex_is_not_left_to_wait_for_a_reset_that_it_does_not_name(monkeypatch):
-    monkeypatch.setattr("retinue.drivers.codex.session.LONGEST_RETRY_SECONDS", 0)
+    monkeypatch.setattr("tests.drivers.frames.DispatchRequest", partial(DispatchRequest, patience=0))
     frames = turn_of("codex")[:6]
     frames[-1]["params"]["error"]["codexErrorInfo"] = {"responseStreamDisconnected": {"httpStatusCode": 429}}
     assert failure_of("codex", frames).code == "quota"

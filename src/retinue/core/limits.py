@@ -161,7 +161,7 @@ UNREACHABLE_ATTEMPTS = 3
 """The attempts at one model request if the server has never answered, before the run parks."""
 BACKOFF_SECONDS = 30.0
 """The longest pause between attempts at a model request, unless the server asks for more."""
-PATIENCE_SECONDS = 120.0
+PATIENCE_SECONDS = 60.0
 """The longest pause that a run makes for its vendor. For a longer one it stops, and waits."""
 WORKER_PATIENCE_SECONDS = 5.0
 """The same for a run that occupies a worker, or has a fallback."""

@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from retinue.core.limits import PATIENCE_SECONDS
 from retinue.core.permissions.effects import Capability
 from retinue.core.permissions.policy import Policy
 from retinue.core.ports.binding import Binding
@@ -45,6 +46,8 @@ class DispatchRequest(Struct, frozen=True, kw_only=True):
     callback: Callback | None = None
     offered: tuple[str, ...] = ()
     """The names of the tools that the program is offered through the callback."""
+    patience: float = PATIENCE_SECONDS
+    """The longest that the program may wait to retry a request."""
     cost_left: float | None = None
     """The US dollars that remain in the budget, if that is known."""
 
@@ -136,6 +139,8 @@ class Retrying(Struct, frozen=True):
 
     message: str
     delay: float = 0.0
+    code: str = "unavailable"
+    """The code of the `ProviderFailure` that it would be without the retry."""
 
 
 Observation: TypeAlias = PromptAccepted | TextDelta | AgentMessage | Spent | ToolEnded | Withdrawn | Retrying

@@ -28,7 +28,7 @@ from retinue.core.runs.usage import Tokens
 from retinue.drivers.codex import launching, uses
 from retinue.drivers.codex.failures import Failures
 from retinue.drivers.codex.pausing import Pause
-from retinue.drivers.external.limits import LONGEST_RETRY_SECONDS, SCRIPTED_START_SECONDS
+from retinue.drivers.external.limits import SCRIPTED_START_SECONDS
 from retinue.drivers.external.session import MALFORMED_ERRORS, SessionContext, validated
 from retinue.models.amounts import count_of
 from retinue.system.jsonrpc import METHOD_NOT_FOUND, Message, Peer, RpcError
@@ -169,7 +169,7 @@ class CodexSession:
         """Report a retry. Codex waits as long as the server asks, and seldom says how long that is."""
 
         async def fail_unless_it_goes_on(notifications: int) -> None:
-            await asyncio.sleep(LONGEST_RETRY_SECONDS)
+            await asyncio.sleep(self._context.request.patience)
             if self._notifications == notifications:
                 raise failure
 

@@ -64,7 +64,8 @@ class Accounting:
         self._metered_cost = self._reported_cost = 0.0
         self._refusal: Refusal | None = None
         """Why the latest request has failed, if it has."""
-        self._refusals = 0
+        self._retries = 0
+        """How often the program has retried since its last reply."""
 
     def require_open(self) -> None:
         """Stop unless a request could be sent now."""
@@ -94,7 +95,7 @@ class Accounting:
         if reservation is None:
             return
         request.reservation, tokens = None, meter.finish()
-        self._refusal, self._refusals = meter.refusal, self._refusals + 1 if meter.refusal else 0
+        self._refusal = meter.refusal
         if tokens is None:
             self._spending.charge(None, settles=reservation)
             return
@@ -107,6 +108,8 @@ class Accounting:
 
     def take_report(self, spent: Spent) -> None:
         """Charge what the program reports, apart from what the gateway has counted."""
+        if spent.tokens and spent.tokens.output:
+            self._retries = 0
         if spent.model:
             self._real_model = spent.model
             self._spending.note_reply(self._account, self._model, spent.model)
@@ -132,28 +135,23 @@ class Accounting:
                 charge = replace(charge, estimated="price")
             self._spending.charge(charge, UsageReported.of(charge))
 
-    def futile_retry(self, title: str, delay: float) -> ProviderFailure | None:
-        """Return the failure that ends the turn, if the program is about to retry for too long or in vain."""
-        refusal, patience = self._refusal, self._spending.patience
-        if not refusal or refusal.kind not in _CODES:
-            return None
+    def allows_retry(self) -> bool:
+        """Count a retry of the program's, and return whether it is worth waiting for."""
+        self._retries += 1
         # Not every program says how long it waits, so its pauses are taken to double.
-        longest = max(
-            delay, _seconds(refusal) or 0, limits.FIRST_RETRY_SECONDS * 2 ** min(self._refusals, 16)
-        )
-        if refusal.kind in ("quota", "transient") and longest <= patience:
-            return None
-        message = f"{title} reports: {refusal.text[: limits.STDERR_BYTES].rstrip('. ')}."
-        return ProviderFailure("retryable", _CODES[refusal.kind], message)
+        pause = limits.FIRST_RETRY_SECONDS * 2 ** min(self._retries, 16)
+        named = _seconds(self._refusal) if self._refusal else None
+        return max(pause, named or 0) <= self._spending.patience
 
     def hold_for(self, failure: ProviderFailure) -> Hold | None:
         """Return what a failed turn waits for. The vendor's own reply says more than a program passes on."""
         code, seconds = failure.code, failure.resets_at and failure.resets_at - time.time()
         if self._refusal and self._refusal.kind in _CODES and code in (*_HOLDS, "rejected"):
             code, seconds = _CODES[self._refusal.kind], _seconds(self._refusal) or seconds
-        return (
-            self._spending.hold(_HOLDS[code], self._account, self._model, seconds) if code in _HOLDS else None
-        )
+        if code not in _HOLDS:
+            return None
+        kind = _HOLDS[code].refined_by(f"{failure.message} {self._refusal.text if self._refusal else ''}")
+        return self._spending.hold(kind, self._account, self._model, seconds)
 
 
 def _seconds(refusal: Refusal) -> float | None:

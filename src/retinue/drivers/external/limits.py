@@ -6,8 +6,6 @@ START_SECONDS = 90.0
 """A program that is not ready for the prompt in this time fails as hung. `start_seconds` overrides it."""
 SILENCE_SECONDS = 600.0
 """A program that is silent this long with no call under way fails as hung. `silence_seconds` overrides it."""
-LONGEST_RETRY_SECONDS = 60.0
-"""A program that would wait longer than this to retry a request is stopped, and its run waits instead."""
 RECOVERED_RESULT_CHARACTERS = 20_000
 """A resumed program is told at most this much of an interrupted call's result."""
 SCRIPTED_START_SECONDS = 2.0

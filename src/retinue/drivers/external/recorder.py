@@ -84,9 +84,9 @@ class Recorder:
             # A program that is told to stop withdraws every request, but a parked run must keep its own.
             case Withdrawn(call) if not (self.stopping or self._parking):
                 self._withdraw(call)
-            case Retrying(message, delay):
-                if failure := self._accounting.futile_retry(self._profile.title, delay):
-                    raise failure
+            case Retrying(message, delay, code):
+                if not self._accounting.allows_retry():
+                    raise ProviderFailure("retryable", code, message)
                 self._ctx.record(ModelRetried(self.hide(message)[: limits.STDERR_BYTES], delay))
             case PromptAccepted() | ToolEnded() | Withdrawn():
                 pass

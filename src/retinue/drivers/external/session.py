@@ -20,7 +20,6 @@ from retinue.core.ports.turns import (
     ToolUse,
 )
 from retinue.core.runs.run import Reason
-from retinue.drivers.external import limits
 from retinue.drivers.external.program import Program
 from retinue.models.failures import Refusal
 
@@ -103,9 +102,9 @@ class SessionContext(Struct, frozen=True):
             raise failure
         if failure.code == "quota" and delay and not failure.resets_at:
             failure.resets_at = time.time() + delay
-        if delay > limits.LONGEST_RETRY_SECONDS:
+        if delay > self.request.patience:
             raise failure
-        self.observer.observe(Retrying(failure.message, round(delay, 2)))
+        self.observer.observe(Retrying(failure.message, round(delay, 2), failure.code))
 
     def turn_error(
         self, detail: str, status: int | None = None, resets_at: float | None = None

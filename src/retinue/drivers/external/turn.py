@@ -63,6 +63,7 @@ async def perform_turn(
         restrictions=spec.restrictions,
         callback=ctx.callback({}),
         offered=tuple(tool.name for tool in offered_tools(spec)),
+        patience=ctx.spending.patience,
         cost_left=ctx.left("cost"),
     )
     # A session that never took a prompt may not exist.

@@ -129,5 +129,7 @@ class Requester:
         hold = Hold(HoldKind.OUTAGE) if failure.kind == "unreachable" else None
         if kind := _HOLDS.get(failure.kind):
             seconds = None if failure.retry_after == math.inf else failure.retry_after
-            hold = self._spending.hold(kind, self._model.account, self._name, seconds)
+            hold = self._spending.hold(
+                kind.refined_by(failure.message), self._model.account, self._name, seconds
+            )
         return Stop(_REASONS.get(failure.kind, Reason.INTERRUPTED), failure.message, hold=hold)

@@ -19,6 +19,7 @@ _NOT_CONTINUABLE = (
 )
 _HELD_FOR = {
     HoldKind.QUOTA: "a quota",
+    HoldKind.OVERLOAD: "an overloaded model",
     HoldKind.OUTAGE: "an outage",
     HoldKind.ACCOUNT: "a key, a login or credit",
     HoldKind.SETUP: "something that the worker lacks",
