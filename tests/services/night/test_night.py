@@ -60,13 +60,13 @@ def test_twenty_tasks_meet_a_quota_an_overload_and_a_wrong_key_and_all_land(proj
     for number in range(TASKS):
         project.run("task", ("claude", "codex")[number % 2], f"Do job{number}", "--queue", "--land")
 
-    assert sum(clock.work(code=4, timeout=600)) > refusals.FIVE_HOURS
+    assert sum(clock.work(code=4, timeout=240)) > refusals.FIVE_HOURS
     waiting = [run for run in project.json("runs") if run["kind"] == "task" and run["state"] != "completed"]
     assert {(run["state"], run["hold"]["kind"]) for run in waiting} == {("queued", "account")}
 
     sign_in(project, on_login, token="2")
     project.environ |= dict.fromkeys(KEYS.values(), "dummy-new-key")
-    clock.work(timeout=600)
+    clock.work(timeout=240)
 
     assert sorted(subjects(project)) == sorted(f"Do job{number}" for number in range(TASKS))
     assert {project.read(f"job{number}.txt") for number in range(TASKS)} == {"once\n"}
