@@ -8,7 +8,7 @@ import pytest
 from tests.support import refusals
 from tests.support.agents import install, script, shell, turns
 from tests.support.logins import sign_in
-from tests.support.model_server import say
+from tests.support.model_server import dropped, events, say
 
 WAYS = [("claude", "login"), ("codex", "login"), ("gemini", "key"), ("opencode", "key")]
 
@@ -40,6 +40,16 @@ def test_a_run_goes_on_after_its_first_request_and_a_later_one_are_refused(proje
     assert (codes(project), project.read("log")) == (["quota", "no_credit"], "once\n")
     last = turns(project)[-1]
     assert "Paint it blue." in "".join(last.prompts) and "painted" in "".join(last.results)
+
+
+def test_gemini_gets_the_prompt_again_if_its_first_reply_breaks_off(project):
+    install(project, "gemini")
+    begun = {"candidates": [{"content": {"role": "model", "parts": [{"text": "Let me"}]}, "index": 0}]}
+    project.server.script = script(dropped(events(begun)))
+    project.run("ask", "gemini", "Paint it blue.", code=4)
+    project.server.script = script(say("Done."))
+    assert project.json("resume", "last")["output"] == "Done."
+    assert turns(project)[-1].raw.count(b"Paint it blue.") == 1
 
 
 @pytest.mark.parametrize(("provider", "payer"), WAYS)

@@ -64,6 +64,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     """The capabilities that the program may use without asking. The policy judges them before it starts."""
     oldest: tuple[int, ...] = ()
     """The oldest version of the program that is known to obey the policy."""
+    drops_unanswered: bool = False
+    """Whether the program forgets a prompt if its model's first reply to it fails."""
     install: str = "Check its `command` in config.toml."
     """The hint to show when the program is missing."""
     login: str = "Run it by itself, and sign in."

@@ -9,6 +9,8 @@ from retinue.core.runs.events import (
     CallFinished,
     CallStarted,
     Event,
+    Fact,
+    ModelReplied,
     RestoreReconciled,
     RunCreated,
 )
@@ -20,7 +22,8 @@ _INTERRUPTED = (
 
 
 class History:
-    def __init__(self, events: Iterable[Event]) -> None:
+    def __init__(self, events: Iterable[Event], *, drops_unanswered: bool) -> None:
+        """With `drops_unanswered`, a prompt counts as delivered only once the model has replied to it."""
         self.prompt = ""
         self.sends = 0
         """How often this run has tried to send."""
@@ -30,19 +33,24 @@ class History:
         """Whether it has any prompt of the conversation."""
         self._updates: list[str] = []
         summaries: dict[str, str] = {}
+        is_pending = False
         for event in events:
+            if is_pending and _shows_reply(event.fact):
+                is_pending = False
+                self._deliver()
             match event.fact:
                 case RunCreated() as created:
                     self.prompt, self.sends, self.delivered = created.text, 0, False
+                    is_pending = False
                 case AnswerRejected() as rejected if self.delivered:
                     self.prompt, self.delivered = rejected.text, False
                 case CallStarted(call, effect):
                     summaries[call] = effect.summary
                 case CallFinished(result) if result.call.startswith(f"{SEND}:"):
                     self.sends += 1
-                    if not result.error:
-                        self.delivered = self.has_session = True
-                        self._updates.clear()
+                    is_pending = drops_unanswered and not result.error
+                    if not (result.error or is_pending):
+                        self._deliver()
                 case RestoreReconciled(text):
                     self._updates.append(f"- {text}")
                 case CallFinished(result, recovered=True):
@@ -55,6 +63,15 @@ class History:
         updates = [*self._updates, *(_describe_verdict(approval, verdict) for approval, verdict in approvals)]
         notice = "\n".join(["About your earlier calls:", *updates, "", ""]) if updates else ""
         return notice + (_INTERRUPTED if self.delivered else self.prompt)
+
+    def _deliver(self) -> None:
+        self.delivered = self.has_session = True
+        self._updates.clear()
+
+
+def _shows_reply(fact: Fact) -> bool:
+    is_call = isinstance(fact, CallStarted) and fact.effect.tool not in (SEND, CONNECT)
+    return is_call or isinstance(fact, ModelReplied)
 
 
 def _describe_verdict(approval: Approval, verdict: Verdict) -> str:

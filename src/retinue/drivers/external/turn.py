@@ -41,7 +41,7 @@ async def perform_turn(
     is_confined: bool,
 ) -> str:
     """Start the program, in the conversation's session if it has one, and return its answer."""
-    spec, history = ctx.spec, History(ctx.history())
+    spec, history = ctx.spec, History(ctx.history(), drops_unanswered=profile.drops_unanswered)
     replaced = ctx.settings_to_replace(profile) if spec.trusted else {}
     is_loadable = replaced == {} or (
         replaced is not None and is_confined and await ctx.sandboxes.has_mounts()

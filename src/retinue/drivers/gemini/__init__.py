@@ -34,6 +34,7 @@ PROFILE = Profile(
     driver=_driver,
     command=("gemini",),
     oldest=(0, 72),
+    drops_unanswered=True,
     install=install_hint("@google/gemini-cli", "gemini-cli"),
     login="Set GEMINI_API_KEY, or with a Code Assist licence run `gemini` and sign in.",
     keys=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
