@@ -124,7 +124,9 @@ def test_no_cap_is_passed_by_more_than_a_request_for_each_run(project, clock, re
         largest = max(cost for number, cost, _ in vendor.bills if number == job)
         over.append((vendor.total(job=job) - CAPS[agent]) / largest)
     assert max(over) <= 1
-    assert is_recorded()
+    total = project.json("cost")["total"]
+    assert total["cost"] - total["estimated_cost"] == pytest.approx(vendor.total(reported=True))
     assert kills and len(days) > 1 and all(vendor.fates[each] for each in ("missing", "dropped", "fan-outs"))
     print(f"{dict(vendor.fates)}, {kills} kills, ${vendor.total():.2f} billed")
+    print(f"Counted: ${total['cost']:.2f}, of which ${total['estimated_cost']:.2f} estimated")
     print(f"Requests past a run's cap: {max(over):.2f}. Dollars past a day's: {excess}. Largest: {dearest}")

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.agents import PROVIDERS, install, script, shell
 from tests.support.model_server import call, dropped, error, hang, say, turn
+from tests.support.project import finish
 from tests.support.waiting import wait_until
 
 DOLLAR = (500_000, 0)
@@ -177,7 +178,10 @@ def test_the_default_daily_cap_stops_only_runs_that_nobody_attends(project, cloc
     project.server.script = [say("Done.", DOLLAR)]
     project.run("ask", "scout", "Go.", "--model", "dear")
     assert "daily cap of $100" in project.json("ask", "scout", "Go.", code=4)["detail"]
-    project.terminal("ask", "scout", "Go.").expect("Done.")
+    install(project, "claude")
+    assert project.json("ask", "claude", "Go.", code=4)["hold"]["kind"] == "daily_cost"
+    terminal = project.terminal("ask", "scout", "Go.")
+    assert finish(terminal) == 0
 
 
 def test_a_worker_stops_at_its_own_cap_and_leaves_the_rest_queued(project):

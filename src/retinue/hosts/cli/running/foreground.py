@@ -168,4 +168,4 @@ def _exiting_on_hold(attendant: HoldingAttendant, exit_command: Callable[[], Non
             has_exited = True
             exit_command()
 
-    return replace(attendant, approve=approve, on_hold=on_hold)
+    return replace(attendant, approve=approve if attendant.approve else None, on_hold=on_hold)
