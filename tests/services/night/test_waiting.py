@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.agents import install, script, shell
+from tests.support.logins import sign_in
 from tests.support.model_server import call, error, say
 from tests.support.serving import Served
 from tests.support.tasks import make_shop, subjects, write_plan
@@ -117,6 +118,14 @@ def test_a_plan_in_the_foreground_sleeps_through_a_quota(project, clock):
     assert sorted(subjects(project)) == ["Do one", "Do two"]
 
 
+def test_a_task_on_a_subscription_is_not_shown_as_free(project):
+    make_shop(project).server.script["one"] = ["touch one"]
+    install(project, "claude")
+    sign_in(project, "claude")
+    write_plan(project, one="")
+    assert project.run("task", "claude", "--plan", "backlog").stdout.count("by login") == 2
+
+
 def test_a_fallback_model_goes_on_in_the_same_conversation(project, clock):
     steps = script(shell("coder", "echo once >> log"), say("Done."))
     project.server.script = limited(
@@ -157,18 +166,20 @@ def test_a_task_lands_with_its_fallback_over_several_rounds(project, clock):
     project.write(project.state / "agents/spare.md", f"---\nmodel: {OTHER}\n---\nWork.")
 
     def spare(request):
+        if "Review a change" in request.prompts[0]:
+            return say('{"verdict": "approve"}')
         is_second = "The agent said: Begun." in request.prompts[0] and "Do it" in request.prompts[0]
         command = "git checkout -q main -- shop.py" if is_second else "touch made; echo total = 0 >> shop.py"
         return say("Begun.") if request.turn else shell("coder", command)
 
     project.server.script = limited(clock, spare, lambda request: request.wire != "anthropic")
-    run = project.json("task", "coder", "Do it", "--fallback", "spare", "--land")
+    run = project.json("task", "coder", "Do it", "--fallback", "spare", "--review", "spare", "--land")
     assert (run["attempts"], run["landed"], project.read("made")) == (2, True, "")
 
 
 @pytest.mark.parametrize(
     ("agent", "fallback", "words"),
-    [("scout", "scout", "its own"), ("claude", "codx", "Did you mean `codex`"), ("scout", "x", "KIND:MODEL")],
+    [("claude", "codx", "Did you mean `codex`"), ("scout", "x", "KIND:MODEL")],
 )
 def test_a_fallback_that_could_not_work_is_refused_at_once(project, agent, fallback, words):
     install(project, "claude")

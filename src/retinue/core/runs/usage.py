@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from retinue.core.limits import ESTIMATED_TOKEN_BYTES
+from retinue.core.wording import counted, money
 
 _Amount = TypeVar("_Amount", int, float)
 Payer: TypeAlias = Literal["key", "login", "free"]
@@ -125,6 +126,19 @@ class Charge(Struct, frozen=True):
             unpriced_tokens=total if cost is None and self.payer == "key" else 0,
             is_partial=cost is None,
         )
+
+
+def cost_text(usage: Usage) -> str:
+    """Return what is billed, and apart from it what a subscription covers. An estimate has a `~`."""
+    is_estimate = bool(usage.estimated_cost)
+    parts = [money(usage.cost, is_estimate=is_estimate)] if usage.cost else []
+    if usage.login_cost:
+        parts.append(f"{money(usage.login_cost, is_estimate=is_estimate)} by login")
+    if parts and usage.unpriced_tokens:
+        parts.append(counted(usage.unpriced_tokens, "unpriced token"))
+    elif parts and usage.is_partial:
+        parts.append("unknown")
+    return " + ".join(parts) or money(None if usage.is_partial else usage.cost)
 
 
 def _add(left: _Amount | None, right: _Amount | None) -> _Amount | None:

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from retinue.core.runs.holds import Hold, HoldKind
 from retinue.core.runs.run import AGENT, CONTEST, PANE, PLAN, TASK, Reason, Run, State, short
-from retinue.core.runs.usage import Usage
-from retinue.core.wording import counted, money
+from retinue.core.runs.usage import Usage, cost_text
+from retinue.core.wording import counted
 
 _NOT_CONTINUABLE = (
     Reason.CONTEXT_OVERFLOW,
@@ -53,19 +53,6 @@ def run_summary(run: Run) -> str:
     """Return a run's state, with what it has used and was denied."""
     figures = filter(None, [usage_summary(run.usage), denials(run.denied_calls)])
     return f"{status_of(run)} ({', '.join(figures)})"
-
-
-def cost_text(usage: Usage) -> str:
-    """Return what is billed, and apart from it what a subscription covers. An estimate has a `~`."""
-    is_estimate = bool(usage.estimated_cost)
-    parts = [money(usage.cost, is_estimate=is_estimate)] if usage.cost else []
-    if usage.login_cost:
-        parts.append(f"{money(usage.login_cost, is_estimate=is_estimate)} by login")
-    if parts and usage.unpriced_tokens:
-        parts.append(counted(usage.unpriced_tokens, "unpriced token"))
-    elif parts and usage.is_partial:
-        parts.append("unknown")
-    return " + ".join(parts) or money(None if usage.is_partial else usage.cost)
 
 
 def usage_summary(usage: Usage) -> str:

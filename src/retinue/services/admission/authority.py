@@ -57,7 +57,8 @@ class Authority:
             sandbox=self._sandbox(),
             unattended=request.unattended or bool(self.parent and self.parent.spec.unattended),
             pool=request.pool,
-            fallback=request.fallback or "",
+            # Several agents may be asked with one fallback, which may be one of them.
+            fallback="" if request.fallback == self.definition.name else request.fallback or "",
         )
 
     def policy(self, allow: Sequence[str]) -> Policy:

@@ -18,8 +18,6 @@ def is_agent(app: AppContext, fallback: str) -> bool:
 
 def require_delegation(spec: RunSpec) -> None:
     """Refuse a fallback agent that the run could not hand its work to."""
-    if spec.fallback == spec.definition.name:
-        raise UsageError("bad_usage", f"`{spec.fallback}` cannot be its own fallback.", "Name another.")
     if spec.policy.decide(Effect(DELEGATE, "", (Capability.DELEGATE,))) is not Decision.ALLOW:
         message = f"The policy does not allow `delegate`, so `{spec.fallback}` could not take over."
         raise UsageError("denied", message, "Allow it, or name a model as the fallback.")

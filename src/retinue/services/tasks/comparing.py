@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import UsageError
 from retinue.core.runs.run import CONTEST, Run, short
-from retinue.core.wording import money
+from retinue.core.runs.usage import cost_text
 from retinue.services.context.app import AppContext
 from retinue.services.tasks import records
 from retinue.services.tasks.branch import commits_of
@@ -43,7 +43,7 @@ def candidates_of(app: AppContext, run: Run) -> list[Candidate]:
                     run=child.id,
                     is_winner=child.id == winner,
                     seconds=round(child.usage.seconds, 1),
-                    report=replace(report, cost=child.usage.cost),
+                    report=replace(report, cost=child.usage.cost, cost_text=cost_text(child.usage)),
                     files={path: f"+{added} -{removed}" for path, (added, removed) in lines.items()},
                     patch=app.secrets.hide(commits.patch(*sides)) if sides else "",
                 )
@@ -70,7 +70,7 @@ def _facts(candidate: Candidate) -> dict[str, str]:
         "flags": str(len(report.flags)),
         "review": report.review.verdict if report.review else "none",
         "attempts": str(report.attempts),
-        "cost": money(report.cost),
+        "cost": report.cost_text,
         "time": f"{candidate.seconds:.1f} s",
         "change": diff_text(report.diff_size),
     }

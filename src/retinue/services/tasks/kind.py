@@ -57,7 +57,7 @@ class TaskKind(WorkflowKind[TaskSettings]):
                 raise UsageError("denied", f"The policy denies `{command}`, so nothing could be verified.")
         if settings.review:
             asked = reviewer_request(app, settings.review, VERDICT, spec.budget)
-            trial = replace(request, model=None, apis=(), policy=asked.policy)
+            trial = replace(request, model=None, fallback=None, apis=(), policy=asked.policy)
             try_agent(app, settings.review, trial, spec.policy).require_driver("a review")
         if request.remote:  # A worker has not got this user's choice of model.
             admission = replace(admission, spec=replace(spec, settings=replace(settings, model=spec.model)))

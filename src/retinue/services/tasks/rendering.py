@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from retinue.core.runs.run import Run, short
-from retinue.core.wording import counted, money
+from retinue.core.wording import counted
 from retinue.services.fixing.suspects import Flag
 from retinue.services.tasks.report import (
     ContestReport,
@@ -35,7 +35,7 @@ def task_text(report: TaskReport) -> str:
 
 def plan_text(report: PlanReport) -> str:
     details = [f"{row.name}: {row.detail}" for row in report.tasks if row.detail]
-    total = f"{report.done:,} of {counted(len(report.tasks), 'task')} done, cost {money(report.cost)}."
+    total = f"{report.done:,} of {counted(len(report.tasks), 'task')} done, cost {report.cost_text}."
     return "\n".join([*table(report.tasks), *_ending([*details, total], report.next)])
 
 
@@ -50,7 +50,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def cells(row: TaskRow) -> tuple[str, ...]:
-    figures = (str(row.attempts), diff_text(row.diff_size), money(row.cost)) if row.attempts else ("", "", "")
+    figures = (str(row.attempts), diff_text(row.diff_size), row.cost_text) if row.attempts else ("", "", "")
     return row.name, row.author, short(row.run or ""), row.status, *figures
 
 
@@ -90,7 +90,7 @@ def _facts(report: TaskReport) -> Iterator[tuple[str, str]]:
         yield "review", f"{review.reviewer} {verdict}{accepted}. {review.summary}".strip()
         yield from (("finding", finding_text(finding)) for finding in review.findings)
     yield "attempts", f"{report.attempts}, by {report.author}"
-    yield "cost", money(report.cost)
+    yield "cost", report.cost_text
     if report.landed:
         yield "landed", f"on {report.target}, as {(report.commit or '')[:12]}"
     if report.pull_request:

@@ -62,6 +62,7 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     review: Review | None = None
     pull_request: str | None = None
     cost: float | None = None
+    cost_text: str = ""
     notes: tuple[str, ...] = ()
     next: str | None = None
     """The command that a person would run next."""
@@ -86,6 +87,7 @@ class TaskRow(Struct, frozen=True, kw_only=True):
     attempts: int = 0
     diff_size: DiffSize = DiffSize()
     cost: float | None = None
+    cost_text: str = ""
     seconds: float = 0
     detail: str | None = None
 
@@ -95,6 +97,7 @@ class PlanReport(Struct, frozen=True, kw_only=True):
     done: int = 0
     """How many tasks are verified, or with `--land`, landed."""
     cost: float | None = None
+    cost_text: str = ""
     next: str | None = None
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import asdict, replace
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.run import AGENT, Reason, State, Stop, short
+from retinue.core.runs.usage import cost_text
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import LAND_STEP, MOVE_STEP
@@ -407,7 +408,9 @@ class TaskWorkflow(FixLoop):
 
     def _publish(self, *, is_final: bool = False) -> str:
         before = self._earlier.attempts if self._earlier else 0
-        self._update(attempts=before + self.rounds, cost=self._ctx.usage.cost)
+        self._update(
+            attempts=before + self.rounds, cost=self._ctx.usage.cost, cost_text=cost_text(self._ctx.usage)
+        )
         if is_final and self._checks.flaky:
             note = (
                 f"These failed, and then passed on the same commit: {', '.join(sorted(self._checks.flaky))}."

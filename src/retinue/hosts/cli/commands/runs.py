@@ -7,11 +7,12 @@ import click
 
 from retinue.core.limits import LISTED_RUNS, PRUNED_AFTER_DAYS
 from retinue.core.runs.run import Run, State, short
+from retinue.core.runs.usage import cost_text
 from retinue.core.wording import counted
 from retinue.hosts.cli.amounts import Amount
 from retinue.hosts.cli.output import emit, emit_json, emit_list, json_option, tell
 from retinue.hosts.cli.periods import since_option
-from retinue.hosts.cli.wording import age, cost_text, denials, status_of
+from retinue.hosts.cli.wording import age, denials, status_of
 from retinue.services.context.app import AppContext
 from retinue.services.history import queries
 

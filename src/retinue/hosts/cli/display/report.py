@@ -7,8 +7,9 @@ from typing import NamedTuple
 from unicodedata import east_asian_width
 
 from retinue.core.runs.run import short
+from retinue.core.runs.usage import cost_text
 from retinue.core.wording import abridged, code_span, counted, money
-from retinue.hosts.cli.wording import clock, cost_text, denials, held
+from retinue.hosts.cli.wording import clock, denials, held
 from retinue.services.history.report import HEADINGS, PeriodReport, ReportItem
 from retinue.services.history.standings import Heading
 from retinue.system.terminal import visible_line

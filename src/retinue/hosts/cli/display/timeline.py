@@ -115,6 +115,8 @@ class Timeline:
 
 def _spent(tokens: Tokens | None, cost: float | None) -> str:
     counts = f"{tokens.input:,} in, {tokens.output:,} out" if tokens else "tokens unknown"
+    if cost and tokens and not tokens.total:  # A program has priced its earlier requests.
+        return money(cost)
     return f"{counts}, {money(cost)}" if cost else counts
 
 

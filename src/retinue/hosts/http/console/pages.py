@@ -13,6 +13,7 @@ from starlette.responses import HTMLResponse
 
 from retinue.core.errors import RetinueError
 from retinue.core.runs.run import short
+from retinue.core.runs.usage import cost_text
 from retinue.core.wording import counted, money
 from retinue.hosts.cli import wording
 from retinue.hosts.http import limits
@@ -81,7 +82,7 @@ _TEMPLATES.filters |= {
     "short": short,
     "age": wording.age,
     "money": money,
-    "cost": wording.cost_text,
+    "cost": cost_text,
     "held": wording.held,
     "denials": wording.denials,
     "number": "{:,}".format,

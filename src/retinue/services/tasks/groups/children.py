@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from retinue.core.errors import RetinueError, StorageError
 from retinue.core.runs.budget import Budget
-from retinue.core.runs.run import CONTEST, TASK, Reason, Run, Stop
+from retinue.core.runs.run import AGENT, CONTEST, TASK, Reason, Run, Stop
+from retinue.core.runs.usage import cost_text
 from retinue.services.admission.request import RunRequest
 from retinue.services.context import children
 from retinue.services.context.app import AppContext
@@ -20,7 +21,6 @@ from retinue.services.runs.interface import Admission
 from retinue.services.runs.local.workflow import WorkflowKind
 from retinue.services.tasks import records
 from retinue.services.tasks.report import ContestReport, PlanReport, TaskReport, TaskRow
-from retinue.services.tasks.spec import TaskRequest
 
 Settings = TypeVar("Settings")
 _APPROVAL_POLL_SECONDS = 0.5
@@ -105,8 +105,7 @@ class ChildTasks:
 
     async def _perform(self, name: str, request: RunRequest, prompt: str) -> None:
         ctx = self._ctx
-        if isinstance(request, TaskRequest) and request.options.agent != ctx.spec.fallback:
-            request = replace(request, fallback=ctx.spec.fallback)
+        request = replace(request, fallback=ctx.spec.fallback) if request.kind != AGENT else request
         try:
             result = await self._steps.gated(
                 f"task:{name}", lambda call: ctx.start_child(call, request, prompt)
@@ -156,6 +155,7 @@ def filled(app: AppContext, row: TaskRow, run: Run) -> TaskRow:
         attempts=report.attempts,
         diff_size=report.diff_size,
         cost=run.usage.cost,
+        cost_text=cost_text(run.usage),
         seconds=round(run.usage.seconds, 1),
         detail=(run.detail or run.reason)
         if run.reason is not Reason.ANSWERED and not run.state.active

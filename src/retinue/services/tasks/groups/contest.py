@@ -9,6 +9,7 @@ from msgspec.structs import asdict, replace
 from retinue.core.errors import UsageError
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Reason, Run, State, Stop, short
+from retinue.core.runs.usage import cost_text
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.context import LiveRunContext
@@ -161,6 +162,7 @@ class _Contest:
             fields["next"] = f"retinue compare {short(self._ctx.run)}"
         fields |= {
             "cost": self._ctx.usage.cost,
+            "cost_text": cost_text(self._ctx.usage),
             "candidates": tuple(rows),
             "winner": winner,
             "choice": choice,

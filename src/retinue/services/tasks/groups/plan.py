@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.runs.budget import Budget
 from retinue.core.runs.run import Reason, Run, State, Stop, short
+from retinue.core.runs.usage import cost_text
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.runs.execution.context import LiveRunContext
@@ -79,11 +80,8 @@ class PlanKind(GroupKind[PlanSettings]):
 def _try(app: AppContext, plan: PlanRequest, task: PlannedTask, target: str | None) -> None:
     """Admit a task as a trial, so that a problem shows before any agent starts."""
     budget = Budget(cost=plan.budget.cost).overridden_by(task.budget)
-    flags = {"allow": plan.allow, "apis": plan.apis, "unattended": plan.unattended}
-    fallback = None if plan.fallback in task.options.authors else plan.fallback
-    request = task_request(
-        task.options, model=task.model, fallback=fallback, budget=budget, target=target, **flags
-    )
+    flags = {name: getattr(plan, name) for name in ("fallback", "allow", "apis", "unattended")}
+    request = task_request(task.options, model=task.model, budget=budget, target=target, **flags)
     try:
         kind_for(app, request).admit(app, request)
     except RetinueError as error:
@@ -202,7 +200,13 @@ class _Plan:
     def _publish(self, *, is_final: bool = False) -> str:
         rows = tuple(self._rows.values())
         command = _next_command(self._ctx.journal.run, rows) if is_final and not self._tasks.parked else None
-        report = PlanReport(tasks=rows, done=len(self._done), cost=self._ctx.usage.cost, next=command)
+        report = PlanReport(
+            tasks=rows,
+            done=len(self._done),
+            cost=self._ctx.usage.cost,
+            cost_text=cost_text(self._ctx.usage),
+            next=command,
+        )
         text = self._ctx.hide_secrets(plan_text(report))
         self._steps.report(text, msgspec.json.encode(report).decode())
         return text
