@@ -4,12 +4,14 @@ import shlex
 import sys
 import tomllib
 
+import pexpect
 import pytest
 
 from tests.support.agents import approve, install, script, shell, turns
 from tests.support.model_server import say
 from tests.support.project import finish
 from tests.support.sandboxed import ask
+from tests.support.tasks import make_shop, write_plan
 
 _GET = "import sys, urllib.request as web; sys.tracebacklimit = 0; print(web.urlopen(sys.argv[1]).read())"
 GET = shlex.join([sys.executable, "-c", _GET, "http://packs.example/"])
@@ -59,6 +61,24 @@ def test_with_nobody_there_the_run_parks_after_the_call_and_the_verdict_holds(pr
     assert "packs.example:80" in project.run("approvals").stdout
     assert approve(project, run) == 0 if is_approved else project.run("deny", run["id"])
     assert (project.read("log"), len(web.requests)) == ("once\nonce\n", int(is_approved))
+
+
+def test_a_question_that_is_left_for_later_parks_the_run_after_the_call(project, web):
+    project.server.script = script(shell("coder", f"{GET}; echo once >> log"), say("Done."))
+    terminal = project.terminal("ask", "coder", "Go.", *ATTENDED)
+    while terminal.expect([pexpect.EOF, r"Allow\? "]):
+        terminal.sendeof()
+    run = project.json("show", "last")
+    assert (finish(terminal), run["reason"], project.read("log")) == (4, "approval", "once\n")
+    assert "packs.example:80" in run["detail"]
+
+
+def test_a_host_parks_a_plan_for_an_approval(project, web):
+    make_shop(project).server.script["one"] = [f"{GET}; touch one"]
+    write_plan(project, one="")
+    run = project.json("task", "coder", "--plan", "backlog", code=4)
+    assert run["reason"] == "approval"
+    assert project.json("deny", run["approval"])["state"] == "completed"
 
 
 def test_a_waiting_program_keeps_its_connection_until_the_verdict(project, web):

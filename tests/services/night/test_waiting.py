@@ -175,6 +175,7 @@ def test_a_task_lands_with_its_fallback_over_several_rounds(project, clock):
     project.server.script = limited(clock, spare, lambda request: request.wire != "anthropic")
     run = project.json("task", "coder", "Do it", "--fallback", "spare", "--review", "spare", "--land")
     assert (run["attempts"], run["landed"], project.read("made")) == (2, True, "")
+    assert run["fallback"] == "spare"
 
 
 @pytest.mark.parametrize(

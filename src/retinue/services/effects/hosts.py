@@ -9,7 +9,7 @@ from retinue.core.runs.run import Stop
 from retinue.sandbox.limits import PENDING_HOSTS
 from retinue.sandbox.scope import UNAPPROVED
 from retinue.services.context.journal import Journal
-from retinue.services.effects.approval import can_wait_for_verdict, obtain_approval
+from retinue.services.effects.approval import can_wait_for_verdict, obtain_approval, withdraw_approval
 
 _ASKED = "the user is being asked about it. Try again, which works if they have approved"
 
@@ -85,6 +85,7 @@ class HostApprovals:
         try:
             return await self._obtain(host)
         except Stop:  # The person has left the question for later.
+            withdraw_approval(self._journal, CONNECT + host)  # The run goes on until its call is over.
             self._later[host] = None
             return _ASKED
         finally:

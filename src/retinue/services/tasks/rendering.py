@@ -51,7 +51,7 @@ def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def cells(row: TaskRow) -> tuple[str, ...]:
     figures = (str(row.attempts), diff_text(row.diff_size), row.cost_text) if row.attempts else ("", "", "")
-    return row.name, row.author, short(row.run or ""), row.status, *figures
+    return row.name, _authors(row), short(row.run or ""), row.status, *figures
 
 
 def diff_text(size: DiffSize) -> str:
@@ -73,6 +73,10 @@ def finding_text(finding: ReviewFinding) -> str:
     return _placed(finding.path, finding.line, finding.text)
 
 
+def _authors(task: TaskReport | TaskRow) -> str:
+    return f"{task.author}, then {task.fallback}" if task.fallback else task.author
+
+
 def _placed(path: str, line: int | None, text: str) -> str:
     place = f"{path}:{line}" if line else path
     return f"{place}: {text}" if path else text
@@ -89,7 +93,7 @@ def _facts(report: TaskReport) -> Iterator[tuple[str, str]]:
         accepted = ", and accepts the flags" if report.flags and review.accepts_flags else ""
         yield "review", f"{review.reviewer} {verdict}{accepted}. {review.summary}".strip()
         yield from (("finding", finding_text(finding)) for finding in review.findings)
-    yield "attempts", f"{report.attempts}, by {report.author}"
+    yield "attempts", f"{report.attempts}, by {_authors(report)}"
     yield "cost", report.cost_text
     if report.landed:
         yield "landed", f"on {report.target}, as {(report.commit or '')[:12]}"

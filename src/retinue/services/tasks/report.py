@@ -49,6 +49,8 @@ class TaskReport(Struct, frozen=True, kw_only=True):
     landed: bool = False
     subject: str = ""
     author: str = ""
+    fallback: str | None = None
+    """The agent or the model that has stood in for the author, if one has."""
     attempts: int = 0
     """How often the author was asked."""
     commit: str | None = None
@@ -77,6 +79,7 @@ class TaskRow(Struct, frozen=True, kw_only=True):
 
     name: str
     author: str
+    fallback: str | None = None
     status: str = "pending"
     """Its result or `landed`, or else `pending`, `working`, `waiting` or `skipped`."""
     after: tuple[str, ...] = ()

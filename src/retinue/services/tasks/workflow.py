@@ -7,7 +7,8 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from retinue.core.errors import RetinueError
-from retinue.core.runs.run import AGENT, Reason, State, Stop, short
+from retinue.core.runs.events import FellBack
+from retinue.core.runs.run import AGENT, Reason, Run, State, Stop, short
 from retinue.core.runs.usage import cost_text
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
@@ -109,6 +110,8 @@ class TaskWorkflow(FixLoop):
 
     async def after_round(self, problem: OpenProblem) -> OpenProblem | None:
         was_stopped = self.stop
+        if (fallback := self._ctx.spec.fallback) and self.child and self._has_fallen_back(self.child):
+            self._update(fallback=fallback)
         has_edited = await self._take_work()
         if was_stopped:  # Its work may pass the checks, and still be half done.
             self._update(result="unchecked" if self._report.commit else "unchanged", checks=())
@@ -362,6 +365,9 @@ class TaskWorkflow(FixLoop):
         self._run = journal.run = replace(journal.run, worktree=worktree)
         self._branch = TaskBranch(self._app, self._run)
         self._update(base=base)
+
+    def _has_fallen_back(self, child: Run) -> bool:
+        return any(isinstance(event.fact, FellBack) for event in self._app.ledger.events(child.id))
 
     def _grant_return(self) -> None:
         self._returns += 1

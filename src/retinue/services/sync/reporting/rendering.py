@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from retinue.core.wording import code_span
 from retinue.services.sync import limits
 from retinue.services.sync.reporting.outline import Item, Quoted, Section, result_section, sections
 from retinue.services.sync.reporting.report import SyncReport
@@ -69,13 +70,7 @@ def _bullet(item: Item, max_items: int) -> list[str]:
 
 def _spans(parts: tuple[str, ...]) -> str:
     """Join parts, with quoted ones in code spans, where GitHub sees no markup, mention or link."""
-    return "".join(_span(visible_line(part)) if isinstance(part, Quoted) else part for part in parts)
-
-
-def _span(text: str) -> str:
-    fence = _fence(text, 1)
-    gap = " " if "`" in text else ""
-    return f"{fence}{gap}{text or ' '}{gap}{fence}"
+    return "".join(code_span(visible_line(part)) if isinstance(part, Quoted) else part for part in parts)
 
 
 def _fence(text: str, min_length: int) -> str:

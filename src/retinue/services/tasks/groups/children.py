@@ -151,6 +151,7 @@ def filled(app: AppContext, row: TaskRow, run: Run) -> TaskRow:
         status=report.status if run.state.ended else "working" if run.state.active else "waiting",
         result=report.result if run.state.ended else None,
         landed=report.landed,
+        fallback=report.fallback,
         commit=report.commit,
         attempts=report.attempts,
         diff_size=report.diff_size,
