@@ -33,7 +33,11 @@ def test_it_answers_and_a_conversation_goes_on_in_exactly_its_own_session(projec
     first = project.json("ask", agent, "/help The colour is blue.")
     assert (first["state"], first["output"], first["usage"]["turns"]) == ("completed", "Noted.", 1)
     if agent != "other":
-        assert (first["usage"]["input_tokens"], first["usage"]["output_tokens"]) == (100, 10)
+        requests = len(project.server.requests)  # opencode asks for a title too
+        assert (first["usage"]["input_tokens"], first["usage"]["output_tokens"]) == (
+            100 * requests,
+            10 * requests,
+        )
     project.json("ask", agent, "The colour is green.")
 
     again = project.json("ask", agent, "Which colour?", "--continue", first["id"])

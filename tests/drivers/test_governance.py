@@ -161,9 +161,7 @@ def test_cost_counts_towards_the_budget(project, provider):
     assert run["usage"]["cost"] == pytest.approx({"claude": 0.315, "codex": 0.135}[provider])
 
 
-@pytest.mark.parametrize(
-    ("provider", "flag"), [("gemini", "--max-cost"), ("opencode", "--max-tokens"), ("other", "--max-turns")]
-)
+@pytest.mark.parametrize(("provider", "flag"), [("opencode", "--max-turns"), ("other", "--max-cost")])
 def test_a_budget_that_a_provider_cannot_report_on_is_refused_before_it_starts(project, provider, flag):
     install(project, provider)
     assert project.json("ask", provider, "Go.", flag, "5", code=2)["error"]["code"] == "budget_unmeasurable"

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import shlex
-import sqlite3
 import sys
 from contextlib import closing
 
@@ -33,8 +32,23 @@ web.urlopen(web.Request(url, b"{}", {"x-api-key": key}))
 
 
 def whole_ledger(project):
-    with sqlite3.connect(project.state / "ledger.db") as ledger:
-        return "".join(ledger.iterdump())
+    return b"".join(file.read_bytes() for file in project.state.glob("ledger.db*")).decode("latin-1")
+
+
+class Accountant:
+    """Lets every request through, and keeps the tokens of each."""
+
+    def __init__(self):
+        self.charged = {}
+
+    async def admit(self, meter, upstream, *, has_key):
+        return lambda: self.charged.setdefault(meter, meter.finish())
+
+
+def open_gateway():
+    gateway = ModelGateway({}, str)
+    gateway.accountant = Accountant()
+    return gateway
 
 
 @pytest.mark.parametrize("provider", PROVIDERS)
@@ -43,8 +57,9 @@ def test_the_vendor_gets_the_key_and_the_run_gets_each_requests_usage(project, p
     ask(project, "ls", agent=provider)
     header, key = KEYS[provider]
     assert {request.headers[header] for request in project.server.requests} == {key}
-    metered = [event["tokens"] for event in project.events(type="model_metered")]
-    assert len(metered) >= 2 and {(each["input"], each["output"]) for each in metered} == {(100, 10)}
+    metered = [event["tokens"] for event in project.events(type="usage_reported")]
+    counts = [(each["input"], each["output"]) for each in metered if each["input"]]  # A cost may follow.
+    assert counts == [(100, 10)] * len(project.server.requests)
     files = (path for path in project.state.rglob("*") if path.is_file())
     assert [path for path in files if key.split()[-1].encode() in path.read_bytes()] == []
 
@@ -74,11 +89,11 @@ def test_a_reply_is_passed_on_as_it_streams_and_ends_when_the_program_hangs_up()
         await asyncio.to_thread(wait_until, lambda: recorded and not server.clients)
         serving.cancel()
 
-    recorded = []
-    gateway = ModelGateway({}, str, recorded.append)
+    gateway = open_gateway()
+    recorded = gateway.accountant.charged
     with ModelServer([hang(say("A slow answer."))]) as server, closing(gateway):
         asyncio.run(read_the_start(gateway.route(server.url)))
-    assert [event.tokens.input for event in recorded] == [100]
+    assert [tokens.input for tokens in recorded.values()] == [100]
 
 
 def test_a_model_that_cannot_be_reached_is_named(project):
@@ -145,10 +160,11 @@ def test_usage_is_read_however_a_stream_is_cut(size):
     start = {"message": {"model": "m", "usage": {"input_tokens": 9, "cache_read_input_tokens": 2}}}
     events = [start, {"delta": {"text": '"usage": 5'}}, {"usage": {"input_tokens": 0, "output_tokens": 5}}]
     stream = "".join(f"event: x\r\ndata: {json.dumps(event)}\r\n\r\n" for event in events).encode()
-    meter = Meter(is_stream=True)
+    meter = Meter("/v1/messages", b"{}")
+    meter.is_stream = True
     for at in range(0, len(stream), size):
         meter.feed(stream[at : at + size])
-    assert meter.result() == ("m", Tokens(11, 5, cache_read=2))
+    assert (meter.finish(), meter.served_by) == (Tokens(11, 5, cache_read=2), "m")
 
 
 def test_a_key_goes_only_where_keys_go_and_an_error_that_quotes_it_is_masked():
@@ -161,7 +177,7 @@ def test_a_key_goes_only_where_keys_go_and_an_error_that_quotes_it_is_masked():
         serving.cancel()
         return response.text
 
-    gateway = ModelGateway({}, str, print)
+    gateway = open_gateway()
     stand_in = gateway.placeholder("dummy-real-key")
     with ModelServer([error(401, "dummy-real-key is wrong")]) as server, closing(gateway):
         assert f"{stand_in} is wrong" in asyncio.run(post(gateway.route(server.url, "dummy-real-key")))
