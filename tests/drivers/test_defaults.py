@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 
 import pytest
 
@@ -10,6 +9,7 @@ from retinue.drivers.registry import BUILT_IN
 from tests.drivers.test_governance import QUICK, errors
 from tests.support.agents import PROVIDERS, approve, install, script, shell, turns, use_defaults, use_oldest
 from tests.support.model_server import call, say, turn
+from tests.support.waiting import wait_until
 
 ALLOWED = [f"--allow={each}" for each in ("write", "exec", "network", "external")]
 PATCH = "*** Begin Patch\n*** Add File: new\n+x\n*** End Patch"
@@ -144,14 +144,16 @@ def test_codex_has_no_subagents(project):
 
 def test_codex_waits_for_a_verdict_on_its_scripts_command_however_long_that_takes(project):
     start(project, "codex")
-    impatient = '// @exec: {"yield_time_ms": 1000}\nawait tools.exec_command({cmd: "echo once >> log"})'
+    impatient = """// @exec: {"yield_time_ms": 1000}
+        setTimeout(() => tools.clock__curr_time({}), 1500);
+        await tools.exec_command({cmd: "echo once >> log"});"""
     project.server.script = script(code(impatient), call("wait", cell_id="1"), say("Done."))
     run = project.json("ask", "codex", "Go.", code=4)
-    time.sleep(1.2)  # What is tested is that nothing happens.
+    wait_until(lambda: "curr_time" in str(project.events(type="call_started")))
     assert len(turns(project)) == 1
 
     assert approve(project, run) == 0
-    assert (project.read("log"), errors(project)) == ("once\n", [None])
+    assert (project.read("log"), errors(project)) == ("once\n", [None, None])
 
 
 def test_on_a_login_claude_codes_subagents_are_counted_in_full(project):
