@@ -1,7 +1,6 @@
 """What a sandbox guards in the workspace: settings, secret files and denied paths."""
 
 import os
-import sqlite3
 import time
 
 import pytest
@@ -134,8 +133,7 @@ def test_a_secret_file_that_a_rule_allows_works_and_its_values_stay_hidden(proje
     (result,) = ask(project, line, agent=agent)
     assert project.read("loaded") == "" and "development" in result
     assert not any(TOKEN.encode() in request.raw for request in project.server.requests)
-    with sqlite3.connect(project.state / "ledger.db") as ledger:
-        assert TOKEN not in "".join(ledger.iterdump())
+    assert not any(TOKEN.encode() in file.read_bytes() for file in project.state.glob("ledger.db*"))
 
 
 @given(st.from_regex(secret_files._NAME, fullmatch=True) | st.from_regex(secret_files._PLACE))

@@ -22,6 +22,14 @@ def sleeper(ledger: LedgerReader, scope: str) -> Run | None:
     return ledger.stored_run(rows[0][0]) if rows else None
 
 
+def cause_of(ledger: LedgerReader, run: Run) -> str | None:
+    """Return a sleeping run's cause, in the words of the descendant that has met it."""
+    held = ledger.runs_where("root = ? AND hold IS NOT NULL", run.id)
+    return next(
+        (each for each in reversed(held) if each.hold and run.hold and each.hold.scope == run.hold.scope), run
+    ).detail
+
+
 def has_sleepers(ledger: LedgerReader, scope: str) -> bool:
     return bool(ledger.execute("SELECT 1 FROM runs WHERE held_by = ? LIMIT 1", scope))
 

@@ -8,6 +8,7 @@ import pytest
 from tests.support.agents import PROVIDERS, install, script, shell
 from tests.support.model_server import call, dropped, error, hang, say, turn
 from tests.support.project import finish
+from tests.support.tasks import make_shop
 from tests.support.waiting import wait_until
 
 DOLLAR = (500_000, 0)
@@ -171,6 +172,33 @@ def test_raising_the_daily_cap_wakes_the_runs_and_it_binds_every_process(project
         wait_until(lambda: project.json("show", run)["hold"])
         project.configure("[budget]\ndaily_cost = 2")
         assert worker.wait(60) == 0
+
+
+def test_a_task_that_is_under_way_goes_on_when_the_daily_cap_is_raised(project, clock):
+    project.configure("[budget]\ndaily_cost = 1")
+    make_shop(project).server.script = [
+        turn(calls=shell("coder", "touch one").calls, usage=DOLLAR),
+        say("Done."),
+    ]
+    with project.start("task", "coder", "Go.") as task:
+        wait_until(lambda: any(run["hold"] for run in project.json("runs")))
+        project.configure("[budget]\ndaily_cost = 5")
+        assert task.wait(60) == 0
+
+
+def test_a_flag_raises_the_users_budget_for_a_tasks_agent_too(project):
+    project.configure("[budget]\ncost = 2")
+    make_shop(project).server.script = looping(DOLLAR)
+    project.run("task", "coder", "Go.", "--max-cost", "4", code=1)
+    assert len(project.server.requests) == 4
+
+
+def test_an_agent_cannot_leave_a_shared_cap_by_asking_several(project):
+    inner = shell("coder", "retinue ask scout,reviewer Inner. --max-cost 50")
+    project.server.script = lambda request: looping(DOLLAR) if "Inner" in request.prompts[0] else inner
+    project.write(project.state / "agents/other.md", "Work.")
+    project.run("ask", "coder,other", "Go.", "--max-cost", "5", "--allow", "exec", code=1)
+    assert 5 <= project.json("cost")["total"]["cost"] < 7
 
 
 def test_the_default_daily_cap_stops_only_runs_that_nobody_attends(project, clock):

@@ -1,6 +1,7 @@
 """What will pass is waited out, and what needs a person fails nothing."""
 
 import json
+import threading
 
 import pytest
 
@@ -161,18 +162,120 @@ def test_a_fallback_agent_is_told_the_work_so_far_and_the_first_hears_of_it_late
     assert "Codex has finished." in "".join(project.server.requests[-1].prompts)
 
 
-def test_a_task_lands_with_its_fallback_over_several_rounds(project, clock):
-    make_shop(project)
+def spare(project):
     project.write(project.state / "agents/spare.md", f"---\nmodel: {OTHER}\n---\nWork.")
 
-    def spare(request):
+
+@pytest.mark.parametrize("fallback", ["spare", OTHER])
+@pytest.mark.parametrize("fault", [error(401), error(404, "model: m"), None], ids=["key", "model", "no key"])
+def test_a_fallback_that_cannot_work_leaves_the_run_to_its_own_agent(project, clock, fallback, fault):
+    spare(project)
+    first = limited(clock, lambda _: say("Done."))
+    project.server.script = lambda request: fault if request.wire == "anthropic" else first(request)
+    runs = queue(project, 1, "--fallback", fallback)
+    if not fault:
+        del project.environ["ANTHROPIC_API_KEY"], project.environ["ANTHROPIC_BASE_URL"]
+    assert clock.work() == [pytest.approx(HOURS, abs=60)]
+    assert states(project, runs) == ["completed"]
+
+
+def test_a_fallback_agent_is_bound_by_the_users_words_and_the_first_agents_tools(project, clock):
+    spare(project)
+    project.write(project.state / "agents/mine.md", "---\ntools: [write, ask_user]\n---\nBe tidy.")
+    first = [
+        call("ask_user", question="Where?"),
+        call("write", path="data", content=""),
+        limited(clock, None),
+    ]
+    second = [shell("coder", "touch made"), say("Done.")]
+    project.server.script = lambda request: (second if request.wire == "anthropic" else first)[request.turn]
+    project.run("ask", "mine", "Go.", "--fallback", "spare", "--allow", "exec", code=4)
+    project.run("answer", "last", "Only staging.", code=4)
+    project.run("deny", "last", "--message", "Keep the data.")
+    told = project.server.requests[-1].prompts[0]
+    assert all(words in told for words in ("Be tidy.", "Only staging.", "Keep the data."))
+    assert project.read("made") is None
+
+
+def test_a_fallback_agent_that_sleeps_is_steered_and_keeps_the_run(project, clock):
+    spare(project)
+    later = limited(clock, lambda _: say("Done."))
+    project.server.script = lambda request: (
+        call("list") if (request.wire, request.turn) == ("anthropic", 0) else later
+    )
+    run = project.json("ask", "scout", "Go.", "--fallback", "spare", code=4)["id"]
+    project.run("steer", run, "Hurry.")
+    clock.advance(HOURS + 10)
+    assert project.json("resume", run)["output"] == "Done."
+    assert (project.server.requests[-1].wire, project.server.requests[-1].prompts[-1]) == (
+        "anthropic",
+        "Hurry.",
+    )
+
+
+def test_a_delegates_quota_is_no_reason_for_its_parents_fallback(project, clock):
+    spare(project)
+    project.write(project.state / "agents/lead.md", "---\ndelegates: [spare]\n---\nLead.")
+    lead = script(call("delegate", agent="spare", prompt="Look."), say("Led."))
+    child = limited(clock, lambda _: say("Seen."))
+    project.server.script = lambda request: child if request.wire == "anthropic" else lead
+    project.run("ask", "lead", "Go.", "--fallback", "coder", code=4)
+    assert not project.events(type="fell_back")
+
+
+@pytest.mark.parametrize(
+    "arguments", [["spare", "--plan", "backlog"], ["coder", "Do one", "--review", "spare"]]
+)
+def test_a_worker_that_lacks_one_agents_key_holds_the_task(project, arguments):
+    players = make_shop(project).server.script
+    players["one"], players.reviews = ["touch one"], [{"verdict": "approve"}]
+    write_plan(project, one="")
+    spare(project)
+    run = project.json("task", *arguments, "--queue")["id"]
+    lacking = {name: value for name, value in project.environ.items() if "ANTHROPIC" not in name}
+    project.run("worker", "--until-empty", env=lacking, code=4)
+    project.run("worker", "--until-empty")
+    assert states(project, [run]) == ["completed"]
+
+
+def test_a_question_in_a_queued_plan_strands_no_task_that_sleeps(project, clock):
+    players = make_shop(project).server.script
+    players |= {"one": [call("ask_user", question="Which?")], "two": ["touch two"]}
+    write_plan(project, one="", two="")
+    project.server.script = limited(clock, players, lambda request: "Do two" in request.prompts[0])
+    project.run("task", "coder", "--plan", "backlog", "--land", "--queue")
+    clock.work(code=4)
+    assert subjects(project) == ["Do two"]
+
+
+def test_a_programs_side_request_wakes_no_run(project, clock):
+    install(project, "opencode")
+    titled = threading.Event()
+
+    def reply(request):
+        if not request.tools:
+            titled.set()
+            return say("A title")
+        titled.wait(30)
+        return error(429, headers={"retry-after": HOURS})
+
+    project.server.script = reply
+    run = project.json("ask", "opencode", "Go.", code=4)
+    assert (titled.is_set(), run["hold"]["kind"], run["real_model"]) == (True, "quota", None)
+
+
+def test_a_task_lands_with_its_fallback_over_several_rounds(project, clock):
+    make_shop(project)
+    spare(project)
+
+    def stand_in(request):
         if "Review a change" in request.prompts[0]:
             return say('{"verdict": "approve"}')
         is_second = "The agent said: Begun." in request.prompts[0] and "Do it" in request.prompts[0]
         command = "git checkout -q main -- shop.py" if is_second else "touch made; echo total = 0 >> shop.py"
         return say("Begun.") if request.turn else shell("coder", command)
 
-    project.server.script = limited(clock, spare, lambda request: request.wire != "anthropic")
+    project.server.script = limited(clock, stand_in, lambda request: request.wire != "anthropic")
     run = project.json("task", "coder", "Do it", "--fallback", "spare", "--review", "spare", "--land")
     assert (run["attempts"], run["landed"], project.read("made")) == (2, True, "")
     assert run["fallback"] == "spare"
@@ -191,10 +294,20 @@ def test_the_same_key_retries_a_failed_run_which_is_told_what_was_done(project):
     arguments = ("ask", "coder", "Go.", "--key", "k", "--allow", "exec")
     project.server.script = [shell("coder", "echo once >> log"), error(400, "No")]
     failed = project.json(*arguments, code=1)
+    project.server.script = [error(400, "No")]
+    project.run(*arguments, code=1)
     project.server.script = [call("list"), say("Done.")]
+    arguments = (*arguments, "--max-cost", "5")
     retried = project.json(*arguments)
     assert "echo once >> log" in project.server.requests[-1].prompts[0]
     assert failed["id"] != retried["id"] == project.json(*arguments)["id"]
+
+
+def test_the_agent_of_a_retried_task_is_told_too(project):
+    make_shop(project).server.script = [shell("coder", "touch one"), error(400, "No")]
+    for _ in range(2):
+        project.run("task", "coder", "Go.", "--key", "k", code=1)
+    assert "touch one" in project.server.requests[-1].prompts[0]
 
 
 def test_a_request_that_is_sent_again_over_http_is_no_retry(project):

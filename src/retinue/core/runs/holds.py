@@ -1,7 +1,7 @@
 """Why a run cannot go on for now, although nothing is wrong with its work."""
 
 import re
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 
 from msgspec import Struct
@@ -43,3 +43,12 @@ class Hold(Struct, frozen=True):
     def is_vendors(self) -> bool:
         """Whether another model or agent might not meet it."""
         return self.kind in (HoldKind.QUOTA, HoldKind.OVERLOAD, HoldKind.OUTAGE, HoldKind.ACCOUNT)
+
+
+def soonest_first(hold: Hold | None) -> tuple[bool, bool, datetime]:
+    """Return a key that puts what passes by itself first, and what is no hold last."""
+    return (
+        not hold,
+        bool(hold and hold.needs_person),
+        (hold and hold.until) or datetime.max.replace(tzinfo=UTC),
+    )

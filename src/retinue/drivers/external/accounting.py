@@ -42,7 +42,9 @@ class _Request(Struct):
 
     def charge(self, tokens: Tokens, *, is_estimate: bool) -> Charge:
         meter = self.meter
-        charge = Charge(self.payer, meter.served_by or meter.model, tokens, cost_of(tokens, self.prices))
+        cost = cost_of(tokens, self.prices)
+        cost = cost and cost + meter.surcharge(self.prices[0])
+        charge = Charge(self.payer, meter.served_by or meter.model, tokens, cost)
         if is_estimate:
             return replace(charge, estimated="tokens")
         if meter.billed is not None:
@@ -103,7 +105,7 @@ class Accounting:
         self._largest = Tokens(*map(max, astuple(tokens), astuple(self._largest)))
         self._metered_cost += charge.cost or 0.0
         self._spending.charge(charge, UsageReported.of(charge), settles=reservation)
-        if not meter.refusal and self._real_model == self._model:
+        if meter.offers_tools and not meter.refusal and self._real_model == self._model:
             self._spending.note_reply(self._account, self._model, charge.model)
 
     def take_report(self, spent: Spent) -> None:
@@ -126,13 +128,10 @@ class Accounting:
             self._spending.require_room(self._account)
 
     def close(self) -> None:
-        """Take the cost from a program with a price list of its own, where that knows more than Retinue's."""
-        difference = round(self._reported_cost - self._metered_cost, 9)
-        is_better = difference > 0 or (difference < 0 and self._has_assumed_price)
-        if self._assumed_price and self._reported_cost and is_better:
-            charge = Charge(self._account.payer, self._real_model, Tokens(0, 0), difference)
-            if self._has_assumed_price:
-                charge = replace(charge, estimated="price")
+        """Replace an assumed price with what the program has worked out from its own list."""
+        if self._has_assumed_price and self._reported_cost:
+            difference = round(self._reported_cost - self._metered_cost, 9)
+            charge = Charge(self._account.payer, self._real_model, Tokens(0, 0), difference, "price")
             self._spending.charge(charge, UsageReported.of(charge))
 
     def allows_retry(self) -> bool:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from retinue.core.ports.models import ModelSettings
+from retinue.core.ports.models import ModelSettings, Price
 from retinue.core.runs.usage import Tokens, tokens_in
 from retinue.drivers.external import limits
 from retinue.drivers.external.session import MALFORMED_ERRORS
@@ -16,6 +16,7 @@ from retinue.models.amounts import count_of, dollars_of
 from retinue.models.failures import Refusal
 
 _MODEL_CHARACTERS = 200
+_SEARCH_DOLLARS = 0.01
 _GENERATED = re.compile(
     rb'"(?:text|delta|content|thinking|partial_json|arguments|input|reasoning(?:_content)?)": ?"(.*?)(?<!\\)"'
 )
@@ -30,6 +31,7 @@ class _Generation(msgspec.Struct, rename="camel"):
 
 class _Request(msgspec.Struct):
     model: Any = None
+    tools: list[msgspec.Raw] | None = None
     service_tier: Any = None
     speed: Any = None
     max_tokens: Any = None
@@ -50,6 +52,8 @@ class Meter:
             str(in_path[1] if in_path else request.model or "").strip()[:_MODEL_CHARACTERS] or "unknown"
         )
         """The model that was asked for."""
+        self.offers_tools = bool(request.tools)
+        """Whether an agent is asking. A request for a title or a route offers none."""
         self._kind = "gemini" if in_path else "anthropic" if path.endswith("/messages") else "openai"
         service = {"service_tier": request.service_tier, "speed": request.speed}
         self._service = {name: str(value)[:_MODEL_CHARACTERS] for name, value in service.items() if value}
@@ -95,6 +99,17 @@ class Meter:
         tokens = reported or Tokens(self.input, 0)
         return replace(tokens, output=max(tokens.output, tokens_in(generated)))
 
+    def surcharge(self, price: Price) -> float:
+        """Return the dollars that Anthropic bills besides the tokens: searches, and caching for an hour."""
+        with suppress(*MALFORMED_ERRORS):
+            searches = count_of(self._usage.get("server_tool_use", {}).get("web_search_requests"))
+            cached = count_of(self._usage.get("cache_creation", {}).get("ephemeral_1h_input_tokens"))
+            return (
+                searches * _SEARCH_DOLLARS
+                + cached * (2 * price.input - (price.cache_write or price.input)) / 1e6
+            )
+        return 0.0
+
     def _read(self, text: bytearray) -> None:
         size = sum(map(len, _GENERATED.findall(text)))
         if _REPEATING.search(text):
@@ -120,7 +135,8 @@ class Meter:
             self.billed = dollars_of(stated["cost"]) if "cost" in stated else None
             choices = reply.get("choices") or reply.get("candidates") or ()
             has_ended = all(each.get("finish_reason") or each.get("finishReason") for each in choices)
-            self.is_complete = has_ended and event.get("type") != "message_start"
+            has_output = bool(choices) or not stated.keys().isdisjoint(("output_tokens", "completion_tokens"))
+            self.is_complete = has_ended and has_output and event.get("type") != "message_start"
 
 
 def _tokens(usage: dict[str, Any]) -> Tokens:

@@ -24,6 +24,7 @@ _WORTH_A_RETRY = ("quota", "transient", "unreachable")
 _HOLDS = {
     "quota": HoldKind.QUOTA,
     "transient": HoldKind.OUTAGE,
+    "unreachable": HoldKind.OUTAGE,
     "auth": HoldKind.ACCOUNT,
     "credit": HoldKind.ACCOUNT,
 }
@@ -76,7 +77,10 @@ class Requester:
                 with self._ctx.uncharged():
                     await self._model.start(self._ctx.attendant.on_progress)
             except ModelFailure as failure:
-                raise Stop(_REASONS.get(failure.kind, Reason.INTERRUPTED), failure.message) from failure
+                hold = Hold(HoldKind.SETUP) if failure.kind == "auth" else None
+                raise Stop(
+                    _REASONS.get(failure.kind, Reason.INTERRUPTED), failure.message, hold=hold
+                ) from failure
             self._started = True
             self._spending.require_available(self._model.account, self._name)
 
@@ -126,7 +130,7 @@ class Requester:
         return delay if failure.kind in _WORTH_A_RETRY and attempt < attempts and delay <= longest else None
 
     def _stop_for(self, failure: ModelFailure) -> Stop:
-        hold = Hold(HoldKind.OUTAGE) if failure.kind == "unreachable" else None
+        hold = None
         if kind := _HOLDS.get(failure.kind):
             seconds = None if failure.retry_after == math.inf else failure.retry_after
             hold = self._spending.hold(

@@ -52,7 +52,7 @@ class Authority:
         """Return the run's permissions. `from_repository` says that the workspace defines the agent."""
         return Permissions(
             policy=self.policy(request.allow).narrowed(request.policy),
-            budget=self._budget(request.budget, from_repository=from_repository),
+            budget=self._budget(request, from_repository=from_repository),
             variables=self.app.config.grants(self.app.workspace).env if self.trusted else (),
             sandbox=self._sandbox(),
             unattended=request.unattended or bool(self.parent and self.parent.spec.unattended),
@@ -113,9 +113,9 @@ class Authority:
         self.notes.append(untrusted_note("its commands are confined, with no further folders or ports"))
         return granted.without_grants()
 
-    def _budget(self, requested: Budget, *, from_repository: bool) -> Budget:
+    def _budget(self, request: RunRequest, *, from_repository: bool) -> Budget:
         try:
-            asked = msgspec.convert(requested.stated, Budget)
+            asked = msgspec.convert(request.budget.stated, Budget)
         except msgspec.ValidationError as error:
             raise UsageError("bad_budget", f"The budget is not valid: {error}.") from error
         user, agent = self.app.config.budget.of_run, self.definition.settings.budget
@@ -127,7 +127,9 @@ class Authority:
         elif from_repository:
             agent = agent.capped_by(user)
         own = user.overridden_by(agent)
-        return own.overridden_by(asked.capped_by(own) if self.parent else asked)
+        if self.parent:  # A flag may have raised the user's limits, but a child keeps its agent's.
+            asked = asked.capped_by(agent if request.is_step else own)
+        return own.overridden_by(asked)
 
 
 def _through_link(text: str, root: Path) -> str | None:

@@ -39,6 +39,8 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     """A further layer of policy, which can only narrow it."""
     parent: Journal | None = None
     """The run that delegates this one."""
+    is_step: bool = False
+    """Whether Retinue itself asks for the child, with what the user chose for its parent."""
     remote: str | None = None
     """The repository's URL, which a cluster sets when a worker will fetch the workspace."""
 

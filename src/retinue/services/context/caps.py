@@ -2,10 +2,13 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from retinue.config.user import UserConfig
+from retinue.core.errors import RetinueError
 from retinue.core.limits import DEFAULT_DAILY_COST, UNPRICED_TOKENS_PER_DOLLAR
 from retinue.core.ports.drivers import WorkerAttendant
 from retinue.core.runs.budget import Pool
@@ -29,7 +32,7 @@ class Cap(NamedTuple):
 
 def pools_of(journal: Journal) -> list[str]:
     """Return the ids of the pools that a run's spending counts for."""
-    return [_today(), *(pool.id for pool in (_shared_pool(journal), _worker_pool(journal)) if pool)]
+    return [_today(), *(pool.id for pool in (*_shared_pools(journal), _worker_pool(journal)) if pool)]
 
 
 def caps_of(journal: Journal, payer: Payer) -> Iterator[Cap]:
@@ -41,16 +44,25 @@ def caps_of(journal: Journal, payer: Payer) -> Iterator[Cap]:
             measure = partial(budget.spent, name)
             left = budget.limit(name) - measure(each.usage)
             yield Cap(each.run.id, left, measure, partial(budget.stop, name, each.usage))
-    if shared := _shared_pool(journal):
+    for shared in _shared_pools(journal):
         detail = f"The budget of --max-cost {shared.cost:.15g}, which it shares with other runs, is spent."
         yield Cap(shared.id, left_in(ledger, shared), _listed, partial(Stop, Reason.MAX_COST, detail))
     if own := _worker_pool(journal):
         detail = f"Its worker has spent its --max-cost {own.cost:.15g}."
         stop = partial(Stop, Reason.INTERRUPTED, detail, hold=Hold(HoldKind.WORKER_COST))
         yield Cap(own.id, left_in(ledger, own), _listed, stop)
-    if payer != "login" and (daily := _daily_cost(journal)):
-        left = daily - _billed(spending.of_pool(ledger, _today()))
-        yield Cap(_today(), left, _billed, partial(_daily_stop, daily))
+    if payer != "login" and (daily := _daily_cost(journal, journal.app.config)):
+        billed = _billed(spending.of_pool(ledger, _today()))
+        if allowed := daily if billed < daily else current_daily_cost(journal):
+            yield Cap(_today(), allowed - billed, _billed, partial(_daily_stop, allowed))
+
+
+def current_daily_cost(journal: Journal) -> float | None:
+    """Return the daily cap as it is set now, since the user may have raised it while the run worked."""
+    config = journal.app.config
+    with suppress(RetinueError):
+        config = journal.app.at(journal.workspace, afresh=True).config
+    return _daily_cost(journal, config)
 
 
 def left_in(ledger: LedgerReader, pool: Pool) -> float:
@@ -82,18 +94,18 @@ def _listed(usage: Usage) -> float:
     return _billed(usage) + usage.login_cost
 
 
-def _shared_pool(journal: Journal) -> Pool | None:
-    return next((each.spec.pool for each in journal.ancestry if each.spec.pool), None)
+def _shared_pools(journal: Journal) -> list[Pool]:
+    return list(dict.fromkeys(each.spec.pool for each in journal.ancestry if each.spec.pool))
 
 
 def _worker_pool(journal: Journal) -> Pool | None:
     return journal.attendant.pool if isinstance(journal.attendant, WorkerAttendant) else None
 
 
-def _daily_cost(journal: Journal) -> float | None:
+def _daily_cost(journal: Journal, config: UserConfig) -> float | None:
     root = journal.ancestry[-1]
     is_attended = root.attendant.approve and root.run.kind == AGENT and not root.spec.unattended
-    return journal.app.config.budget.daily_cost or (None if is_attended else DEFAULT_DAILY_COST)
+    return config.budget.daily_cost or (None if is_attended else DEFAULT_DAILY_COST)
 
 
 def _today() -> str:

@@ -3,12 +3,17 @@
 from retinue.core.ports.tools import Output
 from retinue.core.runs.run import Run, State, short
 from retinue.services.context.app import AppContext
-from retinue.services.context.journal import Journal
+from retinue.services.context.journal import STEP, Journal
 
 
 def key_of(parent: Run, call: str) -> str:
     """Return the key of the child that a call asks for. Recovery finds the child by this key."""
     return f"{parent.id}/{call}"
+
+
+def step_of(child: Run) -> str:
+    """Return the name of the step that has started a child."""
+    return (child.key or "").partition(f"/{STEP}")[2].rpartition(":")[0]
 
 
 def child_of(journal: Journal, call: str) -> Run | None:

@@ -43,7 +43,7 @@ CLEAN_STEP = "clean:"
 MOVE_STEP, LAND_STEP = "move:", "land:"
 """The prefixes of the steps that put a task on another base, and on its target. No undo reaches past one."""
 FALLBACK_STEP = "fallback"
-"""The step in which another agent goes on with a run's work."""
+"""The prefix of a step in which another agent goes on with a run's work."""
 WAITING_FOR_TURN = Noted("It waits for its turn, since another run is changing this folder.")
 
 
@@ -104,6 +104,12 @@ class Journal:
     def stored(self) -> Run:
         """The run as it is stored now. `run` is the run as it was when it was claimed."""
         return self.app.ledger.stored_run(self.run.id)
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether its tree is one that waits for a key or a program, since nobody expects an answer soon."""
+        root = self.ancestry[-1].run
+        return root.queued or root.is_task
 
     @property
     def seconds(self) -> float:

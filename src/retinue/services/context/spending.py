@@ -3,16 +3,16 @@
 import asyncio
 import math
 import os
-import re
 import time
 from datetime import UTC, datetime
 
 from retinue.core import limits
 from retinue.core.digests import digest_of
+from retinue.core.errors import RetinueError
 from retinue.core.ports.drivers import WorkerAttendant
 from retinue.core.runs.events import Fact, ModelReplied, StateChanged, UsageReported
 from retinue.core.runs.holds import Hold, HoldKind
-from retinue.core.runs.run import Reason, Run, State, Stop
+from retinue.core.runs.run import Reason, State, Stop
 from retinue.core.runs.usage import Account, Charge, Usage
 from retinue.ledger import holds, spending
 from retinue.ledger.spending import Reservation
@@ -39,7 +39,7 @@ class RunSpending:
     def require_available(self, account: Account, model: str) -> None:
         # A person who starts a run may know better, and finding out costs nothing.
         if self._is_in_worker and (other := holds.sleeper(self._ledger, _scope(account, model))):
-            raise Stop(Reason.INTERRUPTED, _cause_of(other), hold=other.hold)
+            raise Stop(Reason.INTERRUPTED, holds.cause_of(self._ledger, other), hold=other.hold)
 
     def require_room(self, account: Account) -> None:
         self._journal.enforce("tokens", "cost")
@@ -94,7 +94,7 @@ class RunSpending:
                 holds.wake(self._ledger, scope)
 
     def hold(self, kind: HoldKind, account: Account, model: str, seconds: float | None) -> Hold:
-        earlier = self._holds_in_a_row()
+        earlier = self._holds_in_a_row(kind)
         if kind is HoldKind.OUTAGE:
             if earlier + 1 >= limits.QUEUE_ATTEMPTS:
                 return Hold(kind)
@@ -117,14 +117,14 @@ class RunSpending:
                 return False
         return True
 
-    def _holds_in_a_row(self) -> int:
-        """Return how often the run has been held since a model last answered it."""
+    def _holds_in_a_row(self, kind: HoldKind) -> int:
+        """Return how often the run has had such a hold since a model last answered it."""
         count = 0
         for event in () if self._answered else self._ledger.events(self._journal.run.id):
             match event.fact:
-                case StateChanged(State.WAITING, hold=Hold()):
+                case StateChanged(State.WAITING, hold=Hold() as hold) if hold.kind is kind:
                     count += 1
-                case UsageReported(is_estimate=False) | ModelReplied():
+                case ModelReplied():
                     count = 0
         return count
 
@@ -134,9 +134,11 @@ def _scope(account: Account, model: str) -> str:
     return digest_of([account.id, model])[:16]
 
 
-def _cause_of(sleeper: Run) -> str:
-    """Return a sleeping run's detail without the children that it names."""
-    return re.sub(r"\A(Its child \w+ \(\S+\) waits: )+", "", sleeper.detail or "")
+def hold_for_missing(error: RetinueError) -> Hold | None:
+    """Return the hold for an error that says that this process lacks a key or a program."""
+    if error.code.endswith("_model_key"):
+        return Hold(HoldKind.ACCOUNT, _after(limits.PROBE_SECONDS), digest_of(ascii(str(error)))[:16])
+    return Hold(HoldKind.SETUP) if error.code in ("provider_missing", "provider_unavailable") else None
 
 
 def _after(seconds: float) -> datetime:

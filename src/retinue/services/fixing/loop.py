@@ -11,6 +11,7 @@ from retinue.services.admission.request import RunRequest
 from retinue.services.context import children
 from retinue.services.runs.execution.context import LiveRunContext
 from retinue.services.runs.execution.steps import Steps
+from retinue.services.runs.handover import creation_of
 
 _BUDGET_LIMITS = ("turns", "tool_calls", "tokens", "cost")
 
@@ -89,5 +90,8 @@ class FixLoop(ABC):
         profile = self._ctx.journal.app.providers.get(self.child.provider) if self.child else None
         earlier = self.child if profile and profile.capabilities.continues else None
         prompt = problem.follow_up if earlier and problem.follow_up else problem.prompt
+        journal = self._ctx.journal
+        if not earlier and (notice := creation_of(journal.app.ledger, journal.run.id).notice):
+            prompt = f"{prompt}\n\n[{notice}]"
         request = replace(self._request, continues=earlier, fallback=self._ctx.spec.fallback)
         await self._ctx.start_child(call, request, prompt)

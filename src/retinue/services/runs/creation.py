@@ -10,7 +10,7 @@ from retinue.core.runs.events import FilesReverted, RunCreated
 from retinue.core.runs.run import Run, State, short
 from retinue.ledger.claims import CLAIM_LOST, Claim
 from retinue.services.context.app import AppContext
-from retinue.services.runs.handover import news_of_attempt, news_of_fallback
+from retinue.services.runs.handover import creation_of, news_of_attempt, news_of_fallback
 from retinue.services.runs.interface import Admission, RunDraft
 
 _TITLE_CHARACTERS = 100
@@ -52,8 +52,8 @@ def commit_run(app: AppContext, admission: Admission, run: Run, prompt: str) -> 
     """Write a new run to the ledger and return its claim, or return the earlier run with its key."""
     parent = admission.request.parent
     content = request_digest(admission, prompt)
-    failed = _failed_attempt(app, admission, run, content)
-    news = [_news_of_conversation(app, run), _news_of_attempt(app, failed) if failed else ""]
+    failed = _failed_attempt(app, admission, run, prompt)
+    news = [_news_of_conversation(app, run), news_of_attempt(app.ledger, failed) if failed else ""]
     notice = " ".join(filter(None, news))
     try:
         return app.ledger.create(
@@ -98,15 +98,11 @@ def require_same_workspace(app: AppContext, earlier: Run) -> None:
         raise UsageError("other_workspace", message, "Continue it from there.")
 
 
-def _failed_attempt(app: AppContext, admission: Admission, run: Run, content: str) -> Run | None:
-    """Return the failed run whose key a new run takes over, since it asks the same again."""
+def _failed_attempt(app: AppContext, admission: Admission, run: Run, prompt: str) -> Run | None:
+    """Return the failed run whose key a new run takes over. Its flags may differ, as for a larger budget."""
     earlier = app.ledger.run_with_same_key(run) if admission.request.retries and not run.parent else None
-    is_retried = earlier and earlier.state is State.FAILED and app.ledger.request_of(earlier.id) == content
-    return earlier if is_retried else None
-
-
-def _news_of_attempt(app: AppContext, failed: Run) -> str:
-    return news_of_attempt(app.ledger.events(failed.id), has_same_files=not failed.worktree)
+    is_failed = earlier and earlier.state is State.FAILED and earlier.agent == run.agent
+    return earlier if earlier and is_failed and creation_of(app.ledger, earlier.id).prompt == prompt else None
 
 
 def _news_of_conversation(app: AppContext, run: Run) -> str:
@@ -114,10 +110,11 @@ def _news_of_conversation(app: AppContext, run: Run) -> str:
     if run.conversation == run.id:
         return ""
     history = sorted(app.ledger.conversation(run.conversation), key=lambda event: event.at)
+    latest = run.conversation
     notices: list[str] = []
     for event in history:
         if isinstance(event.fact, RunCreated):
-            notices.clear()
+            latest, notices = event.run, []
         elif isinstance(event.fact, FilesReverted):
             notices.append(event.fact.notice)
-    return " ".join(filter(None, [news_of_fallback(history), *notices]))
+    return " ".join(filter(None, [news_of_fallback(app.ledger, latest), *notices]))

@@ -12,6 +12,7 @@ from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run, require_person
 from retinue.services.context.texts import checked_message, checked_text
 from retinue.services.runs.creation import draft_run
+from retinue.services.runs.handover import fallbacks_of
 from retinue.services.runs.interface import Admission, ClaimedRun
 from retinue.services.runs.registry import kind_for, kind_of
 
@@ -80,6 +81,7 @@ def decide(
 def steer(app: AppContext, run: Run, text: str) -> Run:
     """Record a message for a working agent. Its executor hands it over at the next step."""
     require_outside_run(app, "steer a run")
+    run = next((each for each in fallbacks_of(app.reader, run.id) if not each.state.ended), run)
     profile = app.providers.get(run.provider)
     if not (profile and profile.capabilities.steer):
         hint = "Let the run end or cancel it, then use `retinue ask --continue`."

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from retinue.core.digests import digest_of
 from retinue.core.errors import ConflictError, RetinueError, StorageError
 from retinue.core.limits import PROBE_SECONDS, QUEUE_ATTEMPTS, QUEUE_RETRY_SECONDS
 from retinue.core.permissions.effects import SEND, SERVER_START
@@ -16,6 +15,7 @@ from retinue.ledger.claims import Claim
 from retinue.services.context.app import AppContext
 from retinue.services.context.journal import WAITING_FOR_TURN
 from retinue.services.context.notification import notify
+from retinue.services.context.spending import hold_for_missing
 from retinue.services.runs.execution.execute import describe_bug
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.registry import executed_kind_of
@@ -56,9 +56,8 @@ def postpone_or_park(app: AppContext, claim: Claim, error: Exception) -> Run:
         delay = retry_delay(app, ledger.stored_run(claim.run)) if may_be_temporary else None
         detail = app.secrets.hide(str(error) if is_expected else describe_bug(error))
         interrupted = StateChanged(State.WAITING, Reason.INTERRUPTED, detail)
-        hold = Hold(HoldKind.SETUP)
-        if isinstance(error, RetinueError) and error.code.endswith("_model_key"):
-            hold = Hold(HoldKind.ACCOUNT, scope=digest_of(detail)[:16])
+        hold = (hold_for_missing(error) if isinstance(error, RetinueError) else None) or Hold(HoldKind.SETUP)
+        if hold.until:  # Another worker may have the key, so the first tries come sooner.
             delay = min(delay or PROBE_SECONDS, PROBE_SECONDS)
         is_news = delay is None or holds.is_news(ledger, ledger.stored_run(claim.run), hold)
         if delay is None:
@@ -102,7 +101,7 @@ def _is_interruption(fact: Fact) -> bool:
     """A run may sleep for a quota, an account or a cap any number of times."""
     if not (isinstance(fact, StateChanged) and fact.reason is Reason.INTERRUPTED):
         return False
-    return not fact.hold or fact.hold.kind is HoldKind.OUTAGE
+    return not fact.hold or fact.hold.kind in (HoldKind.OUTAGE, HoldKind.SETUP)
 
 
 def _progress(app: AppContext, run: Run) -> Iterator[datetime]:

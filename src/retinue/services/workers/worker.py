@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from retinue.core.errors import RetinueError, StorageError
 from retinue.core.limits import CHANGE_POLL_SECONDS, DRAIN_SECONDS, TICK_SECONDS
 from retinue.core.ports.drivers import WorkerAttendant
-from retinue.core.runs.budget import Pool
+from retinue.core.runs.budget import Pool, UserBudget
 from retinue.core.runs.holds import HoldKind
 from retinue.core.runs.run import Reason, Run, State, Stop
 from retinue.ledger import holds
@@ -45,8 +45,8 @@ class Worker:
         self._pool = Pool(max_cost) if max_cost else None
         self._providers: Sequence[str] = ()
         """The providers whose runs it takes although they are pinned to no host."""
-        self._daily_cost: float | None = 0.0
-        """The daily cap when the runs that sleep for it were last woken, or 0 before the first time."""
+        self._known_budget: UserBudget | None = None
+        """The settings when sleeping runs were last woken for them."""
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._interrupt: asyncio.Future[Stop] = asyncio.get_running_loop().create_future()
         self._scheduler_lock: Lock | None = None
@@ -189,12 +189,12 @@ class Worker:
 
     def _wake_runs(self, app: AppContext) -> None:
         """Wake the runs whose hold may have ended with this worker's start, or with a new daily cap."""
-        if self._daily_cost == 0:
+        if self._known_budget is None:
             holds.wake_for_new_worker(app.ledger)
-        if self._daily_cost != app.config.budget.daily_cost:
+        if self._known_budget != app.config.budget:
             with app.ledger.change():
                 holds.wake(app.ledger, HoldKind.DAILY_COST)
-            self._daily_cost = app.config.budget.daily_cost
+            self._known_budget = app.config.budget
 
     async def _do_periodic_tasks(self, app: AppContext) -> None:
         self._scheduler_lock = self._scheduler_lock or Lock.acquire(self._app.folders.state / "clock.lock", 0)

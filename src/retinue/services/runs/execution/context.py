@@ -3,6 +3,8 @@
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager
 
+from msgspec.structs import replace
+
 from retinue.core.permissions.approvals import Approval, Verdict
 from retinue.core.permissions.effects import SEND
 from retinue.core.ports.binding import Binding
@@ -104,7 +106,9 @@ class LiveRunContext:
     async def start_child(self, call: str, request: RunRequest, prompt: str) -> ToolResult:
         """Take a request for a child run through the gate, and wait for the child to end."""
         return await self._gate.perform(
-            call, lambda _: self._delegation.plan_child(call, request, prompt), awaited=False
+            call,
+            lambda _: self._delegation.plan_child(call, replace(request, is_step=True), prompt),
+            awaited=False,
         )
 
     def refuse(self, call: ToolCall, error: ToolError) -> ToolResult:

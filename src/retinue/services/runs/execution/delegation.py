@@ -14,10 +14,12 @@ from retinue.core.limits import DELEGATION_DEPTH, TICK_SECONDS
 from retinue.core.permissions.effects import DELEGATE, Capability, Effect
 from retinue.core.ports.tools import Action, Output, ToolError
 from retinue.core.runs.events import Noted
+from retinue.core.runs.holds import HoldKind
 from retinue.core.runs.run import AGENT, PANE, Reason, Run, Stop, short
 from retinue.services.admission.request import RunRequest
-from retinue.services.context import children
+from retinue.services.context import caps, children
 from retinue.services.context.journal import FALLBACK_STEP, STEP, Journal
+from retinue.services.context.spending import hold_for_missing
 from retinue.services.context.texts import checked_text
 from retinue.services.runs.interface import ClaimedRun
 from retinue.services.runs.lifecycle import admit, submit
@@ -26,6 +28,10 @@ from retinue.services.runs.watching import follow
 from retinue.tools.limits import SUMMARY_CHARACTERS
 
 Execute: TypeAlias = Callable[[ClaimedRun, Journal], Awaitable[Run]]
+
+
+class ChildWaits(Stop):
+    """A run parks because one of its children has."""
 
 
 class Delegation:
@@ -52,6 +58,8 @@ class Delegation:
             prompt = checked_text(self._app, prompt)
             admission = None if earlier else admit(self._app, replace(request, parent=journal))
         except RetinueError as error:
+            if request.is_step and journal.can_wait and (hold := hold_for_missing(error)):
+                raise Stop(Reason.INTERRUPTED, f"`{agent}` cannot be asked yet. {error}", hold=hold) from None
             raise ToolError(error.code, str(error)) from None
 
         async def perform() -> Output:
@@ -91,7 +99,7 @@ class Delegation:
         if not run.state.ended:
             assert run.reason
             detail = f"Its child {short(run.id)} ({run.agent}) waits: {run.detail}"
-            raise Stop(run.reason, detail, hold=run.hold)
+            raise ChildWaits(run.reason, detail, hold=run.hold)
         return run
 
     async def _sleep_for(self, child: Run) -> bool:
@@ -100,6 +108,9 @@ class Delegation:
         root = journal.ancestry[-1].run
         if root.queued or not root.is_task or not hold or not hold.until or hold.needs_person:
             return False
+        if hold.kind is HoldKind.OUTAGE and not journal.ancestry[-1].usage.turns:  # The address may be wrong.
+            return False
+        daily_cost = caps.current_daily_cost(journal)
         journal.record(
             Noted(f"`{child.agent}` goes on at {hold.until.astimezone():%a %H:%M}. {child.detail}")
         )
@@ -107,6 +118,8 @@ class Delegation:
             # A long sleep would not notice that the machine has slept too.
             while time.time() < hold.until.timestamp() and not self._app.ledger.run(child.id).state.ended:
                 await asyncio.sleep(TICK_SECONDS)
+                if hold.kind is HoldKind.DAILY_COST and caps.current_daily_cost(journal) != daily_cost:
+                    break
         return True
 
     async def _execute_child(self, child: ClaimedRun) -> Run:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from retinue.core.errors import RetinueError, StorageError
 from retinue.core.runs.budget import Budget
+from retinue.core.runs.holds import soonest_first
 from retinue.core.runs.run import AGENT, CONTEST, TASK, Reason, Run, Stop
 from retinue.core.runs.usage import cost_text
 from retinue.services.admission.request import RunRequest
@@ -83,12 +84,17 @@ class ChildTasks:
         return next((each for each in reversed(app.ledger.children(run)) if name_of(each) == name), None)
 
     def park_if_any_waits(self) -> None:
-        """Raise the stop of the oldest task that waits, which is the one that a reply to this run reaches."""
-        for child in children.unended(self._ctx.journal.app, self._ctx.run):
-            if stop := self.parked.get(name_of(child)):
-                raise stop
-        for stop in self.parked.values():
-            raise stop
+        """Raise the stop of the oldest task that waits, which is the one that a reply to this run reaches.
+
+        In the queue a hold comes first, or its task would sleep until the others had their replies.
+        """
+        journal = self._ctx.journal
+        names = [*map(name_of, children.unended(journal.app, self._ctx.run)), *self.parked]
+        stops = [self.parked[name] for name in names if name in self.parked]
+        if journal.ancestry[-1].run.queued:
+            stops.sort(key=lambda stop: soonest_first(stop.hold))
+        if stops:
+            raise stops[0]
 
     @asynccontextmanager
     async def stopped_on_exit(self) -> AsyncIterator[None]:
@@ -132,7 +138,7 @@ def _has_passed(stop: Stop) -> bool:
 def name_of(child: Run) -> str:
     """Return the name that a child was started under, which its key holds."""
     is_task = child.kind in (TASK, CONTEST)
-    return (child.key or "").partition(":task:")[2].rpartition(":")[0] if is_task else ""
+    return children.step_of(child).removeprefix("task:") if is_task else ""
 
 
 def rows_of(app: AppContext, run: Run) -> tuple[TaskRow, ...]:
