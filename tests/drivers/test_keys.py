@@ -9,6 +9,7 @@ from contextlib import closing
 import httpx2
 import pytest
 
+from retinue.core.ports.models import Price
 from retinue.core.runs.usage import Tokens
 from retinue.drivers.external.gateway import ModelGateway
 from retinue.drivers.external.metering import Meter
@@ -165,6 +166,15 @@ def test_usage_is_read_however_a_stream_is_cut(size):
     for at in range(0, len(stream), size):
         meter.feed(stream[at : at + size])
     assert (meter.finish(), meter.served_by) == (Tokens(11, 5, cache_read=2), "m")
+
+
+def test_searches_and_an_hour_of_caching_are_billed_on_top_of_the_tokens():
+    extras = {"server_tool_use": {"web_search_requests": 3}}
+    extras |= {"cache_creation": {"ephemeral_1h_input_tokens": 1_000_000}}
+    meter = Meter("/v1/messages", b"{}")
+    meter.feed(json.dumps({"usage": {"input_tokens": 1, "output_tokens": 1, **extras}}).encode())
+    meter.finish()
+    assert meter.surcharge(Price(4, 20, 0.4, 5)) == pytest.approx(0.03 + 3)
 
 
 def test_a_key_goes_only_where_keys_go_and_an_error_that_quotes_it_is_masked():

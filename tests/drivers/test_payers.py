@@ -67,7 +67,17 @@ def test_a_login_never_goes_to_a_server_that_is_set_for_a_key(project):
         assert paid_with(project, "claude") == ("api.anthropic.com", token)
 
 
-def test_nor_does_it_go_to_one_that_a_trusted_repository_sets(project):
+def test_a_key_keeps_what_its_organization_was_last_known_to_deny(project):
+    install(project, "claude")
+    stand_in_for_vendors(project)
+    del project.environ["ANTHROPIC_BASE_URL"]
+    project.write(project.home / ".claude/remote-settings.json", '{"permissions": {"deny": ["WebFetch"]}}')
+    assert paid_with(project, "claude") == ("api.anthropic.com", KEYS["claude"])
+    offered = {tool["name"] for tool in json.loads(turns(project)[-1].raw)["tools"]}
+    assert "Read" in offered and "WebFetch" not in offered
+
+
+def test_a_login_never_goes_to_a_server_that_a_trusted_repository_sets(project):
     sign_in(project, "claude")
     project.write(".claude/settings.json", '{"env": {"ANTHROPIC_BASE_URL": "https://models.example"}}')
     assert prepared(project, "claude").payer == "login"

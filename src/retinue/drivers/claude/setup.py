@@ -180,6 +180,18 @@ class ClaudeSetup(ProgramSetup):
             self.variables[_HEADERS] = "\n".join(map(":".join, headers.items()))
         if not environ.get(_URL):  # It would otherwise switch off what only Anthropic's own server supports.
             self.variables["_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"] = "1"
+            if keys:
+                self._cache_organization_policy()
+
+    def _cache_organization_policy(self) -> None:
+        """Give it the restrictions that it last fetched, or it spends five seconds on fetching them.
+
+        It cannot fetch them here, since it has neither the real key nor a route to that host.
+        """
+        real = user_folder(self.environ)
+        self.write("policy-limits.json", {"restrictions": {}} | load_settings(real / "policy-limits.json"))
+        permissions = table_of(load_settings(real / "remote-settings.json"), "permissions")
+        self.write("remote-settings.json", {"permissions": {"deny": permissions.get("deny", [])}})
 
     def _stored_key(self, helper: object, saved: object) -> str | None:
         """Return the key from the user's helper, which runs outside, or else the one that a login saved."""
