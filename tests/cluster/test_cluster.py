@@ -198,7 +198,7 @@ def test_a_worker_leaves_what_it_cannot_take_in_the_queue_and_says_why(cluster, 
 
     def refusal(*flags, environ=worker.environ):
         run = cluster.queue("scout", "Look.", *flags)
-        worker.run("worker", "--until-empty", env=environ)
+        worker.run("worker", "--until-empty", env=environ, code=4)
         shown = project.json("show", run)
         assert (shown["state"], "waits for a worker" in shown["detail"]) == ("queued", True)
         project.run("cancel", run)

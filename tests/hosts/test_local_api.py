@@ -91,7 +91,6 @@ def test_every_write_to_every_table_advances_the_cursor(project, team):
                 unannounced, is_migrating = [], False
         assert not unannounced
     with closing(sqlite3.connect(project.state / "ledger.db")) as database:
-        # Only a shared ledger keeps its artifacts in a table.
-        assert written | {"artifact_bodies"} == {
-            name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
-        }
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+    # Only a shared ledger keeps its artifacts in a table, and triggers fill the index of `texts`.
+    assert {name for name in tables - written if "trigrams" not in name} == {"artifact_bodies"}

@@ -90,7 +90,7 @@ def test_every_table_is_copied(tmp_path):
     with closing(Ledger(tmp_path)) as ledger:
         tables = {row[0] for row in ledger.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
     tables = {name for name in tables if "trigrams" not in name}  # Triggers fill these from `texts`.
-    assert tables - TABLES.keys() == {"changes", "identity", "artifact_bodies"}
+    assert tables - TABLES.keys() == {"changes", "identity", "artifact_bodies", "reservations"}
 
 
 def test_a_backup_is_private_renewed_in_place_and_brings_back_a_lost_state_folder(project, either, folder):

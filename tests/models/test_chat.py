@@ -60,7 +60,7 @@ def test_a_cut_call_that_is_reported_as_complete_stays_cut(server):
     assert (reply.calls[0].arguments, reply.finish) == ("", "length")
 
 
-@pytest.mark.parametrize(("code", "kind"), [(502, "transient"), (402, "rejected"), (400, "rejected")])
+@pytest.mark.parametrize(("code", "kind"), [(502, "transient"), (402, "credit"), (400, "rejected")])
 def test_an_error_inside_a_successful_response_is_not_an_empty_answer(server, code, kind):
     body = f'{{"choices": [], "error": {{"code": {code}, "message": "Provider returned error"}}}}'
     assert failure(server, CHAT, raw(": OPENROUTER PROCESSING\n\n", f"data: {body}\n\n")).kind == kind

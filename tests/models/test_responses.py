@@ -58,8 +58,8 @@ def test_output_that_comes_only_with_the_last_event_is_used(server):
     ("code", "kind"),
     [
         ("server_error", "transient"),
-        ("rate_limit_exceeded", "transient"),
-        ("insufficient_quota", "rejected"),
+        ("rate_limit_exceeded", "quota"),
+        ("insufficient_quota", "credit"),
         ("invalid_prompt", "rejected"),
         ("context_length_exceeded", "context"),
     ],

@@ -127,8 +127,8 @@ def test_a_second_resumer_is_refused(project):
 
 
 def test_an_owner_that_has_parked_its_run_is_given_time_to_let_go(project, monkeypatch):
-    def let_go_once_refused(*arguments):
-        lock = acquire(*arguments)
+    def let_go_once_refused(*arguments, **options):
+        lock = acquire(*arguments, **options)
         owners.release()
         return lock
 
@@ -214,7 +214,7 @@ def test_a_sleeping_machine_spends_no_time(project):
         assert process.wait(60) == 0
 
 
-@pytest.mark.parametrize("room", [330_000, 450_000, 700_000])
+@pytest.mark.parametrize("room", [400_000, 520_000, 700_000])
 def test_a_full_disk_parks_the_run_and_loses_nothing(project, room):
     steps = 30
     for step in range(steps):

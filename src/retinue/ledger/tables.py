@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-# Each table with its key. A table comes after those that it refers to. `pools` and `reservations` only keep
-# today's caps, and hold no records.
+# Each table with its key. A table comes after those that it refers to. `reservations` are for requests
+# under way, and are no records.
 TABLES = {
     "workspaces": "id",
     "mandates": "digest",
@@ -14,6 +14,7 @@ TABLES = {
     "texts": "position",
     "approvals": "id",
     "spending": "run, quarter, model, payer",
+    "pools": "id",
     "artifacts": "digest, run",
     "bindings": "conversation",
     "members": "id",

@@ -67,4 +67,7 @@ input()
     sentence = "Gemini CLI is not signed in. No key."
     assert troubles(project, 0)["providers"] == f"gemini: {sentence}"
     run = project.json("ask", "gemini", "Go.", code=1)
-    assert run["detail"] == f"{sentence} Run `gemini` and sign in, or set GEMINI_API_KEY."
+    assert (
+        run["detail"]
+        == f"{sentence} Set GEMINI_API_KEY, or with a Code Assist licence run `gemini` and sign in."
+    )

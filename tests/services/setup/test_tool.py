@@ -24,18 +24,18 @@ from tests.support.project import RETINUE
 SAVED = [
     *((provider, None) for provider in PROVIDERS),
     ("claude", "{}"),
-    ("claude", '\ufeff{\r\n\t"userID": "SECRET"\r\n}\r\n'),
-    ("claude", '{"a":"SECRET","a":2,"mcpServers":{"x":{"env":{"T":"SECRET"}}},"z":1e999}'),
-    ("claude", '{\n  "mcpServers": {},\n  "projects": {"/p": {"mcpServers": {"retinue": "SECRET"}}}\n}'),
-    ("gemini", '// SECRET\n{\n    "mcpServers": {\n        // none yet\n    } /* end */\n}\n'),
+    ("claude", '\ufeff{\r\n\t"userID": "PRIVATE"\r\n}\r\n'),
+    ("claude", '{"a":"PRIVATE","a":2,"mcpServers":{"x":{"env":{"T":"PRIVATE"}}},"z":1e999}'),
+    ("claude", '{\n  "mcpServers": {},\n  "projects": {"/p": {"mcpServers": {"retinue": "PRIVATE"}}}\n}'),
+    ("gemini", '// PRIVATE\n{\n    "mcpServers": {\n        // none yet\n    } /* end */\n}\n'),
     ("opencode", ""),
-    ("opencode", '{\n  "mcp": {\n    "x": {"key": "SECRET",}, // mine\n  },\n}'),
+    ("opencode", '{\n  "mcp": {\n    "x": {"key": "PRIVATE",}, // mine\n  },\n}'),
     ("codex", ""),
-    ("codex", '\ufeffmodel = "SECRET"\r\n\r\n# the end'),
-    ("codex", 'mcp_servers = { x = { command = "SECRET" } }\n'),
-    ("codex", 'mcp_servers = {\n  x = { command = "SECRET" }, # TOML 1.1\n}\n'),
-    ("codex", 'mcp_servers.x.command = "SECRET"\n[other]\n'),
-    ("codex", '[mcp_servers.x]\ncommand = "SECRET"\n\n# About this\n[other]\n'),
+    ("codex", '\ufeffmodel = "PRIVATE"\r\n\r\n# the end'),
+    ("codex", 'mcp_servers = { x = { command = "PRIVATE" } }\n'),
+    ("codex", 'mcp_servers = {\n  x = { command = "PRIVATE" }, # TOML 1.1\n}\n'),
+    ("codex", 'mcp_servers.x.command = "PRIVATE"\n[other]\n'),
+    ("codex", '[mcp_servers.x]\ncommand = "PRIVATE"\n\n# About this\n[other]\n'),
 ]
 
 
@@ -53,7 +53,7 @@ def test_adding_is_idempotent_shows_no_other_value_and_is_undone_exactly(setup, 
     assert "dummy" not in setup.path(provider).read_text()
     assert setup.add(provider).startswith("Nothing to do") and setup.home() == added
     for diff in (shown, setup.plan(provider, remove=True).preview()):
-        assert RETINUE in diff and "SECRET" not in diff
+        assert RETINUE in diff and "PRIVATE" not in diff
     setup.remove(provider)
     assert setup.home() == home
 
@@ -74,7 +74,7 @@ def test_the_entry_follows_the_files_layout(setup, data, indent):
         ("claude", "{\n// note\n}", ":2: the program does not accept comments"),
         ("claude", "", ":1: the program does not accept an empty file"),
         ("claude", '{\n"a": NaN}', ":2: the program does not accept `NaN`"),
-        ("claude", '{\n"a": "SECRET"\n"b": 1}', ":3: this is not valid JSON"),
+        ("claude", '{\n"a": "PRIVATE"\n"b": 1}', ":3: this is not valid JSON"),
         ("claude", "[]", ":1: the settings must be one JSON object"),
         ("claude", '{\n"mcpServers": null}', ":2: `mcpServers` must hold keys and values"),
         ("claude", '{"mcpServers": {},\n"mcpServers": {}}', ":2: `mcpServers` is given twice"),
@@ -84,7 +84,7 @@ def test_the_entry_follows_the_files_layout(setup, data, indent):
         ("gemini", "\ufeff{}", ":1: the program does not accept a byte order mark"),
         ("opencode", "{,}", ":1: this is not valid JSON"),
         ("opencode", "{}\n/* open", ":2: this is not valid JSON"),
-        ("codex", "a = 1\na = 'SECRET'\n", ":2: this is not valid TOML"),
+        ("codex", "a = 1\na = 'PRIVATE'\n", ":2: this is not valid TOML"),
         ("codex", "\n[[mcp_servers]]\n", ":2: `mcp_servers` must hold keys and values"),
         pytest.param("codex", "#" * (TOML_BYTES + 1), "is too large", id="large"),
     ],
@@ -95,7 +95,7 @@ def test_invalid_settings_are_reported_and_left_alone(setup, provider, content, 
     with pytest.raises(UsageError) as caught:
         setup.tool.file_plan(provider, False)
     assert caught.value.message.startswith(str(file)) and complaint in caught.value.message
-    assert "SECRET" not in str(caught.value)
+    assert "PRIVATE" not in str(caught.value)
     with pytest.raises(ToolError):
         setup.add(provider)
     assert setup.home() == home
@@ -170,8 +170,10 @@ def test_removal_keeps_what_was_added_since(setup):
 
     file = setup.write("codex", "a = 1\n")
     setup.add("codex")
-    file.write_text(file.read_text() + "\n[mcp_servers.retinue.env]\nT = 'SECRET'\n\n# About this\n[other]\n")
-    assert "SECRET" not in setup.plan("codex", remove=True).preview()
+    file.write_text(
+        file.read_text() + "\n[mcp_servers.retinue.env]\nT = 'PRIVATE'\n\n# About this\n[other]\n"
+    )
+    assert "PRIVATE" not in setup.plan("codex", remove=True).preview()
     setup.remove("codex")
     assert file.read_text() == "a = 1\n\n# About this\n[other]\n"
 
@@ -179,17 +181,17 @@ def test_removal_keeps_what_was_added_since(setup):
 @pytest.mark.parametrize(
     "content",
     [
-        "[mcp_servers.retinue]\ncommand = '/a/retinue' # own\nargs = ['mcp','SECRET']\ntool_timeout_sec = 7",
-        "[mcp_servers]\nretinue = {command = '/a/retinue', args = ['mcp','SECRET'], tool_timeout_sec = 7}",
-        "[mcp_servers]\nretinue.command='retinue'\nretinue.args=['mcp','SECRET']\nretinue.tool_timeout_sec=7",
+        "[mcp_servers.retinue]\ncommand = '/a/retinue' # own\nargs = ['mcp','PRIVATE']\ntool_timeout_sec = 7",
+        "[mcp_servers]\nretinue = {command = '/a/retinue', args = ['mcp','PRIVATE'], tool_timeout_sec = 7}",
+        "[mcp_servers]\nretinue.command='retinue'\nretinue.args=['mcp','PRIVATE']\nretinue.tool_timeout_sec=7",
     ],
 )
 def test_an_old_entry_gets_this_launcher_and_keeps_the_users_values(setup, content):
     file = setup.write("codex", content + "\n[other]\n")
     plan = setup.tool.file_plan("codex", False)
-    assert plan.step == "update" and "SECRET" not in plan.diff
+    assert plan.step == "update" and "PRIVATE" not in plan.diff
     setup.add("codex")
-    entry = setup.registration("codex", [RETINUE, "mcp", "SECRET"]).entry | {"tool_timeout_sec": 7}
+    entry = setup.registration("codex", [RETINUE, "mcp", "PRIVATE"]).entry | {"tool_timeout_sec": 7}
     assert tomllib.loads(file.read_text()) == {"mcp_servers": {"retinue": entry}, "other": {}}
     assert ("# own" in file.read_text()) == ("# own" in content)
     setup.remove("codex")
