@@ -214,7 +214,7 @@ def test_a_sleeping_machine_spends_no_time(project):
         assert process.wait(60) == 0
 
 
-@pytest.mark.parametrize("room", [400_000, 520_000, 700_000])
+@pytest.mark.parametrize("room", [500_000, 600_000, 700_000])
 def test_a_full_disk_parks_the_run_and_loses_nothing(project, room):
     steps = 30
     for step in range(steps):

@@ -5,6 +5,7 @@ from typing import Any
 
 from retinue.core.errors import ConflictError, StorageError
 from retinue.ledger.reader import LedgerReader
+from retinue.ledger.spending import ADD_TO_POOL
 from retinue.ledger.sqlite import SEAL
 from retinue.ledger.tables import TABLES, batches
 from retinue.ledger.writer import Ledger
@@ -53,6 +54,11 @@ def _insert(target: Ledger, table: str, rows: list[dict[str, Any]], ending: str 
 def _copy_table(source: Ledger, target: Ledger, table: str, offset: int) -> int:
     count, key = 0, TABLES[table].split(", ")
     for rows in batches(source.execute, table):
+        count += len(rows)
+        if table == "pools":  # Both ledgers may have spent on the same day.
+            for row in rows:
+                target.execute(ADD_TO_POOL, *row.values())
+            continue
         for row in rows:
             if "position" in row:
                 row["position"] += offset
@@ -68,7 +74,6 @@ def _copy_table(source: Ledger, target: Ledger, table: str, offset: int) -> int:
         if set(map(tuple, found)) != {tuple(row[name] for name in compared) for row in rows}:
             message = f"The {table} did not read back as they were written."
             raise StorageError("copy_failed", message, "Nothing has been copied.")
-        count += len(rows)
     return count
 
 

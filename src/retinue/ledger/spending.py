@@ -25,7 +25,7 @@ _ADD_TO_RUN = (
     "INSERT INTO spending SELECT id, ?, ?, ?, workspace, agent, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ?"
     " ON CONFLICT (run, quarter, model, payer) DO UPDATE SET "
 ) + _adding("spending", "input_tokens output_tokens cached_tokens cost unpriced_tokens estimated_cost")
-_ADD_TO_POOL = "INSERT INTO pools VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET " + _adding(
+ADD_TO_POOL = "INSERT INTO pools VALUES (?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET " + _adding(
     "pools", "cost login_cost unpriced_tokens"
 )
 
@@ -53,7 +53,7 @@ def add(ledger: "Ledger", run: str, charge: Charge, pools: Iterable[str] = ()) -
         *(charge.cost or 0.0, usage.unpriced_tokens, usage.estimated_cost, run),
     )
     for pool in sorted(pools):  # In one order, so that no two writers wait for each other.
-        ledger.execute(_ADD_TO_POOL, pool, usage.cost or 0.0, usage.login_cost, usage.unpriced_tokens)
+        ledger.execute(ADD_TO_POOL, pool, usage.cost or 0.0, usage.login_cost, usage.unpriced_tokens)
 
 
 def of_pool(ledger: LedgerReader, pool: str) -> Usage:
