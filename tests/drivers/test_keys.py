@@ -196,6 +196,21 @@ def test_a_key_goes_only_where_keys_go_and_an_error_that_quotes_it_is_masked():
     assert sent.path == f"/v1/messages?key=dummy-real-key&other={stand_in}"
 
 
+def test_an_empty_reply_that_a_crash_left_in_a_conversation_is_not_sent_on():
+    async def post(url):
+        serving = asyncio.create_task(gateway.serve())
+        said = [("user", "Go."), ("assistant", ""), ("user", "Go on.")]
+        request = {"model": "m", "messages": [{"role": role, "content": text} for role, text in said]}
+        async with httpx2.AsyncClient(trust_env=False) as client:
+            response = await client.post(f"{url}/v1/chat/completions", json=request)
+        serving.cancel()
+        return response.status_code
+
+    with ModelServer([say("Done.")]) as server, closing(gateway := open_gateway()):
+        assert asyncio.run(post(gateway.route(server.url))) == 200
+    assert server.requests[0].prompts == ["Go.", "Go on."]
+
+
 def test_other_keys_in_claude_codes_settings_stay_outside_unless_they_are_named(project):
     install(project, "claude")
     own = {"OTHER_API_KEY": "kept-1", "FORGE": "ghp_" + "kept2" * 7, "SHOP_TOKEN": "named", "REGION": "north"}

@@ -16,6 +16,8 @@ MODELS = {"claude": "claude-m", "scout": "dear", "codex": "m", "gemini": "gemini
 CAPS = {"claude": 40, "scout": 2, "codex": 8, "gemini": 7, "opencode": 6}
 INPUT, OUTPUT = 100, 20
 CONCURRENCY = 3
+OFTEN_KILLED = """SELECT 1 FROM events JOIN runs ON id = run
+    WHERE state != 'failed' AND fact LIKE '%Its process died%' GROUP BY id HAVING COUNT(*) > 3"""
 
 
 class Vendor:
@@ -105,9 +107,12 @@ def test_no_cap_is_passed_by_more_than_a_request_for_each_run(project, clock, re
     chance, days, kills, excess = random.Random(seed), [0], 0, []
     while sql("SELECT 1 FROM runs WHERE state != 'failed'"):
         assert not sql("SELECT id, reason, detail FROM runs WHERE state IN ('completed', 'cancelled')")
+        assert not sql("SELECT id, detail FROM runs WHERE state = 'waiting' AND reason != 'reconciliation'")
         for (run,) in sql("SELECT id FROM runs WHERE reason = 'reconciliation'"):
             project.run("reconcile", run, "--did-not-happen", code=None)
-        hung, vendor.hangs_from = vendor.fates["killed"], len(vendor.bills) + chance.randrange(10, 40)
+        # A run that is killed again and again before it gets going would be left for a person.
+        requests = chance.randrange(10, 40) + (300 if sql(OFTEN_KILLED) else 0)
+        hung, vendor.hangs_from = vendor.fates["killed"], len(vendor.bills) + requests
         with project.start("worker", "--concurrency", str(CONCURRENCY)):
             wait_until(lambda hung=hung: is_idle() or vendor.fates["killed"] > hung, timeout=300)
             wait_until(is_recorded)

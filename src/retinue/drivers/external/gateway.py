@@ -14,6 +14,7 @@ import msgspec
 
 from retinue.drivers.external import limits
 from retinue.drivers.external.metering import Meter
+from retinue.drivers.external.session import MALFORMED_ERRORS
 from retinue.drivers.external.settings import SECRET_NAME
 from retinue.models.failures import Refusal
 from retinue.sandbox.limits import CONNECT_SECONDS
@@ -40,6 +41,7 @@ _MODEL_ROUTES = {
 _COUNTING = ("/count_tokens", ":countTokens")
 _PARAMETER = re.compile(rb"(?<=[?&])([^=&?]+)=[^&]*")
 _SHORTEST_KEY = 8
+_EMPTY_TURN = re.compile(rb'"role":"assistant","content":(?:""|null)')
 
 
 class _Route(NamedTuple):
@@ -177,7 +179,9 @@ class ModelGateway:
             sender = await self._client_for(route.upstream)
             filled = _PARAMETER.sub(lambda found: route.with_keys(found[1], found[0]), path.encode("latin-1"))
             url = route.upstream + filled.decode("latin-1")
-            outgoing = httpx2.Request(request.method.decode(), url, headers=headers, content=body)
+            outgoing = httpx2.Request(
+                request.method.decode(), url, headers=headers, content=_without_empty_turns(body)
+            )
             outgoing.extensions["timeout"] = httpx2.Timeout(None, connect=CONNECT_SECONDS).as_dict()
             response = await sender.send(outgoing, stream=True)
         except (httpx2.HTTPError, httpx2.InvalidURL, NetworkSettingsError) as error:
@@ -244,3 +248,18 @@ async def _while_connected(stream: Stream, exchange: Coroutine[Any, Any, None]) 
 async def _refuse(client: "HttpPeer", status: int, message: str) -> None:
     body = msgspec.json.encode({"error": {"type": "api_error", "code": status, "message": message}})
     await client.refuse(status, "Refused by Retinue", body, b"application/json")
+
+
+def _without_empty_turns(body: bytes) -> bytes:
+    """Drop the empty reply that opencode keeps after a crash. Strict vendors refuse any request with one."""
+    if not _EMPTY_TURN.search(body):
+        return body
+    with suppress(*MALFORMED_ERRORS):
+        request = msgspec.json.decode(body)
+        request["messages"] = [
+            message
+            for message in request["messages"]
+            if message["role"] != "assistant" or message.get("content") or message.get("tool_calls")
+        ]
+        return msgspec.json.encode(request)
+    return body
