@@ -26,6 +26,7 @@ from retinue.codegen.document.model.schemas import (
     Object,
     Ref,
     Schema,
+    Selection,
     String,
     Union,
 )
@@ -94,6 +95,7 @@ __all__ = [
     "Reshaping",
     "Schema",
     "Scheme",
+    "Selection",
     "Server",
     "Shape",
     "Slot",

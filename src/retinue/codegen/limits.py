@@ -12,6 +12,22 @@ MERGED_MEMBERS = 256
 
 When a union is merged with a single schema, this bounds the average size of the union's members.
 """
+COPIED_PROPERTIES = 20
+"""The properties that merging may copy, for each subschema in the document. Unions may use half of them.
+
+Past it, a check is generated instead of the merge.
+"""
+REPEATED_SCHEMAS = 100
+"""The subschemas that the copies of one inline schema may add to the code. Past it, it gets a name."""
+GENERIC_INSTANCES = 10_000
+"""The models that bindings of `$dynamicRef` may add to a document. Those that need more are left out."""
+EVALUATING_SCHEMAS = 2000
+"""The subschemas that one `unevaluated` keyword may depend on. With more it is not enforced."""
+CONDITIONAL_MATCHERS = 4
+"""The branches with patterns or `contains` that an `unevaluated` keyword may depend on.
+
+Each doubles its check. With more it is not enforced.
+"""
 MERGE_DEPTH = 6
 """How deeply `allOf` merges may nest. Past it, a check is generated instead of the merge.
 

@@ -187,7 +187,10 @@ def test_any_damage_to_a_document_is_an_issue_and_never_a_crash(seed):
 @pytest.mark.parametrize(
     ("schema", "keywords"),
     [
-        ({"allOf": [record()], "unevaluatedProperties": False}, {"unevaluatedProperties"}),
+        (
+            {"anyOf": [{"contains": {"const": n}} for n in range(5)], "unevaluatedItems": False},
+            {"unevaluatedItems"},
+        ),
         ({"type": "string", "pattern": "(", "minLength": "3"}, {"pattern", "minLength"}),
         ({"not": {"pattern": "("}}, {"not", "pattern"}),
         (
@@ -195,7 +198,6 @@ def test_any_damage_to_a_document_is_an_issue_and_never_a_crash(seed):
             {"uniqueItems", "nullable", "oneOf"},
         ),
         ({"type": "string", "enum": [1234, "a"]}, {"enum"}),
-        ({"$dynamicRef": "#node"}, {"$dynamicRef"}),
     ],
 )
 def test_what_is_not_enforced_is_a_warning_that_names_the_keyword(schema, keywords):

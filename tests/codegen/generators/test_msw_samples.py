@@ -11,7 +11,7 @@ from retinue.codegen.document.patterns import parse_pattern
 from retinue.codegen.engine.settings import Filter
 from retinue.codegen.generators.msw.matching import matches
 from tests.codegen.generators.test_cases import CASES
-from tests.codegen.generators.test_random_schemas import random_schema
+from tests.codegen.generators.test_random_schemas import random_schema, read_literally
 from tests.support.browser import run_with_msw
 from tests.support.generated import api, generate, record, ref, write
 from tests.support.node import check_types, node_modules
@@ -158,7 +158,7 @@ def test_jsonschema_accepts_the_sample_of_a_hard_schema(made, name):
 
 def test_jsonschema_accepts_the_samples_of_random_schemas(made):
     _, found, unfit = made
-    for name in RANDOM.keys() - unfit["random"]:
+    for name in set(read_literally(api(RANDOM), generate(api(RANDOM)).manifest.issues)) - unfit["random"]:
         jsonschema.Draft202012Validator(api(RANDOM) | ref(name)).validate(found["random"][name]["value"])
     assert len(unfit["random"]) < len(RANDOM) / 5
 

@@ -69,6 +69,13 @@ def random_schema(rng, number, depth=3, inside=False):
         lambda: {"contains": part()},
         *[lambda: {rng.choice(["allOf", "allOf", "anyOf", "oneOf"]): several(same)}] * 5,
         lambda: {"not": same()},
+        *[
+            lambda: (
+                same()
+                | {rng.choice(["unevaluatedProperties", "unevaluatedItems"]): rng.choice([False, part()])}
+            )
+        ]
+        * 3,
         lambda: {"if": same(), "then": same(), "else": same()},
     ]
     schema = {}
@@ -77,16 +84,25 @@ def random_schema(rng, number, depth=3, inside=False):
     return schema
 
 
+def read_literally(document, issues):
+    """Return the models that are read just as JSON Schema says. Each refers only to its group of six."""
+    reread = {int(one.location.split("/")[3][1:]) // 6 for one in issues if "is read as" in one.message}
+    names = [name for name in document["components"]["schemas"] if int(name[1:]) // 6 not in reread]
+    assert len(names) > 0.8 * len(document["components"]["schemas"])
+    return names
+
+
 @pytest.fixture(scope="module", params=[1, 2])
 def sample(request, tmp_path_factory):
     rng = random.Random(request.param)
     document = api({f"M{number}": random_schema(rng, number) for number in range(MODELS)})
     artifacts = generate(document)
-    assert [issue for issue in artifacts.manifest.issues if "No value fits" not in issue.message] == []
+    issues = [issue for issue in artifacts.manifest.issues if "No value fits" not in issue.message]
+    assert {issue.level for issue in issues} <= {"info"}
     folder = tmp_path_factory.mktemp("random")
     write(artifacts, folder / "gen")
     trials = []
-    for name in document["components"]["schemas"]:
+    for name in read_literally(document, issues):
         judge = jsonschema.Draft202012Validator(document | ref(name))
         trials += [(name, value, judge.is_valid(value)) for value in (random_value(rng) for _ in range(40))]
     assert 0.2 < sum(valid for *_, valid in trials) / len(trials) < 0.8

@@ -10,7 +10,7 @@ from retinue.codegen.document.model.items import Operation
 from retinue.codegen.document.model.names import style_of
 from retinue.codegen.document.read.arrangement import ModelEntry, arrange
 from retinue.codegen.document.read.catalog import ModelCatalog
-from retinue.codegen.document.read.discriminators import tags_of
+from retinue.codegen.document.read.discriminators import Discriminators
 from retinue.codegen.document.read.keywords import table, text_of
 from retinue.codegen.document.read.operations import OperationReader
 from retinue.codegen.document.read.schemas import SchemaReader
@@ -30,38 +30,39 @@ def parse(
 
         return read_graphql(sources, graphql or {})
     tree = Tree(sources)
-    read_pass = _ReadPass(tree, frozenset(), frozenset(), exact)
+    read_pass = _ReadPass(tree, {}, frozenset(), exact)
     # A second pass is needed in two rare cases that only the first one reveals: references into the middle of
     # other schemas, whose targets must be defined once, and models that accept more than their schemas say.
     lenient = read_pass.catalog.lenient()
     if lenient or any("#" not in at or at.count("/") > 1 for at in read_pass.further_targets):
-        read_pass = _ReadPass(tree, frozenset(read_pass.further_targets), lenient, exact)
+        read_pass = _ReadPass(tree, read_pass.further_targets, lenient, exact)
     return read_pass.finish(sources), [*tree.issues, *read_pass.issues]
 
 
 class _ReadPass:
     """One pass over an OpenAPI document's components and operations."""
 
-    def __init__(self, tree: Tree, named: frozenset[str], lenient: frozenset[str], exact: bool) -> None:
+    def __init__(self, tree: Tree, named: dict[str, object], lenient: frozenset[str], exact: bool) -> None:
         self.issues: list[Issue] = []
-        reader = SchemaReader(tree, self.issues, named, lenient, exact=exact)
-        self.catalog = catalog = ModelCatalog(reader, self.issues)
         info = tree.api.get("info")
         self._title = text_of(info.get("title")) if isinstance(info, dict) else ""
         schemas = table(table(tree.api, "", "components"), "/components", "schemas")
-        at = tree.locate(schemas, "/components/schemas")
+        section = tree.locate(schemas, "/components/schemas")
+        components = {child(section, name): (name, raw) for name, raw in schemas.items()}
+        self._discriminators = Discriminators(tree, components)
+        reader = SchemaReader(tree, self._discriminators, self.issues, named, lenient, exact=exact)
+        self.catalog = catalog = ModelCatalog(reader, self.issues)
         self._components = [
-            catalog.add_schema(ModelEntry(child(at, name), name, [name, f"{name} {style_of(name)}"], 0), raw)
-            for name, raw in schemas.items()
+            catalog.add_schema(ModelEntry(at, name, [name, f"{name} {style_of(name)}"], 0), raw)
+            for at, (name, raw) in components.items()
         ]
         self._operation_reader = OperationReader(tree, catalog, self.issues)
         self._operations = list(self._operation_reader.read_all())
         self.further_targets = catalog.add_targets()
-        components = dict(zip(self._components, schemas.items(), strict=True))
-        self._tags = tags_of(tree, reader.discriminating, components) if reader.discriminating else {}
 
     def finish(self, sources: Sources) -> Document:
         catalog = self.catalog
+        catalog.add_subtypes(self._discriminators.closed_parents())
         views = catalog.merge()
         pruned = catalog.pruned
         for key in self._components:
@@ -88,7 +89,7 @@ class _ReadPass:
             access.servers,
             tuple(access.schemes.values()),
             sources=sources,
-            discriminants=self._tags,
+            discriminants=self._discriminators.tags(),
         )
 
     def _report_pruned(self, at: str, cause: str) -> None:

@@ -13,6 +13,7 @@ from retinue.codegen.authoring import (
     File,
     Generator,
     GeneratorInfo,
+    Has,
     Model,
     Nothing,
     Number,
@@ -88,6 +89,15 @@ class Type(Projection[Model]):
         choices = _CHOICES[type(schema)](self, schema)
         return unique([*choices, "null"] if schema.nullable else choices) or ["never"]
 
+    def _intersection(self, schema: Checked) -> list[Snippet]:
+        """Return a schema's own type, joined with those of an `allOf` that was too large to merge."""
+        operands = (one for rule in schema.conditions if rule.keyword == "allOf" for one in rule.operands)
+        others = [one for one in operands if not isinstance(one, Has)]
+        # In a cycle, the type must be the one that Zod infers.
+        if not others or self.subject.cycle or self.subject.tangled:
+            return self._choices(schema.schema)
+        return [" & ".join(map(self._operand, [schema.schema, *others]))]
+
     def _object(self, schema: Object) -> Snippet:
         if not schema.base:
             return self._members(schema)
@@ -110,7 +120,11 @@ class Type(Projection[Model]):
     def _operand(self, schema: Schema) -> Snippet:
         """Return a type that can precede `[]` or `?`, in parentheses if necessary."""
         choices = self._choices(schema)
-        simple = len(choices) == 1 and " & " not in choices[0].partition("\n")[0]
+        simple = (
+            len(choices) == 1
+            and " & " not in choices[0].partition("\n")[0]
+            and not isinstance(schema, Checked)
+        )
         return choices[0] if simple else f"({' | '.join(choices)})"
 
     def _named_members(self, schema: Object) -> Snippet:
@@ -170,7 +184,7 @@ _CHOICES: dict[type, Callable[[Type, Any], list[Snippet]]] = {
     Object: lambda self, schema: [self._object(schema)],
     Array: lambda self, schema: [self._array(schema)],
     Union: lambda self, schema: [choice for member in schema.members for choice in self._choices(member)],
-    Checked: lambda self, schema: self._choices(schema.schema),
+    Checked: Type._intersection,
     Nothing: lambda *_: [],
     **dict.fromkeys(_SCALARS, lambda _, schema: [_SCALARS[type(schema)]]),
 }

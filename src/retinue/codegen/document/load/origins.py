@@ -1,8 +1,12 @@
 """The original locations of the nodes that were moved or created while a document was loaded."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Node = TypeVar("Node")
+
+
+class Expanded(dict[str, Any]):
+    """The top of a YAML file whose aliases were replaced by copies."""
 
 
 class Origins:

@@ -5,6 +5,7 @@ import posixpath
 from retinue.codegen.document import limits
 from retinue.codegen.document.issues import TOP, DocumentError, Issue, child
 from retinue.codegen.document.load.decoding import decode
+from retinue.codegen.document.load.origins import Expanded
 from retinue.codegen.document.load.references import join, keys_of, objects, percent_decoded, rebased
 from retinue.codegen.document.sources import Sources, is_url
 
@@ -25,7 +26,8 @@ class Resolver:
         if sources.root not in sources.files:
             reason = sources.failures.get(sources.root, "it was not found")
             raise DocumentError("", f"Cannot read {sources.root}: {reason}")
-        self.root = decode(sources.files[sources.root], "", issues)
+        self._expanded: set[str] = set()
+        self.root = self._decode(sources.root, "")
         self._files: dict[str, Target | str] = {sources.root: ("", self.root)}
         self._targets: dict[tuple[str, str], Target | str] = {}
         self._identified: dict[str, Target] | None = None
@@ -42,7 +44,7 @@ class Resolver:
             target = self._targets[file, ref] = self._resolve_by_path(ref, file)
         if not isinstance(target, str):
             # Under an `$id`, "#" is that schema rather than the whole file.
-            if ref == "#":
+            if ref == "#" or ref.startswith("#/$defs/"):
                 return self._resolve_by_id(ref, file, at) or target
             return target
         if identified := self._resolve_by_id(ref, file, at):
@@ -77,6 +79,24 @@ class Resolver:
             node = _step(node, key)
         return node
 
+    def mentions(self, *texts: str) -> bool:
+        """Return whether a file may hold one of these texts."""
+        return any(_mentions(content, *texts) for content in self._sources.files.values())
+
+    def has_aliases(self, file: str) -> bool:
+        """Return whether a file that has been read is YAML with aliases."""
+        return file in self._expanded
+
+    def resource_at(self, location: str) -> Target | None:
+        """Return the nearest schema around a location that has an `$id`, or is a whole file."""
+        at, node = self._open(self.file_of(location))
+        found = (at, node) if at else None
+        for key in keys_of(location.removeprefix(at)):
+            at, node = child(at, key), _step(node, key)
+            if isinstance(node, dict) and isinstance(node.get("$id"), str):
+                found = at, node
+        return found
+
     def _resolve_by_path(self, ref: str, file: str) -> Target | str:
         """Return the target that `ref` names by file and pointer, or the reason why there is none."""
         address, _, fragment = ref.strip().partition("#")
@@ -105,9 +125,16 @@ class Resolver:
         if name.startswith(("../", "/")) and posixpath.basename(name) == root and files[name] == files[root]:
             return "", self.root  # The root, reached by way of its own folder's name.
         try:
-            return f"{name}#", decode(files[name], f"{name}#", self._issues)
+            return f"{name}#", self._decode(name, f"{name}#")
         except DocumentError as error:
             return f"cannot read {name}. {error.issue.message}"
+
+    def _decode(self, name: str, location: str) -> object:
+        root = decode(self._sources.files[name], location, self._issues)
+        if not isinstance(root, Expanded):
+            return root
+        self._expanded.add(name)
+        return dict(root)
 
     def _descend(self, start: Target, fragment: str) -> Target:
         location, node = start
@@ -185,8 +212,7 @@ class Resolver:
         """Return every schema that has an `$id` or an anchor, by its full address."""
         found: dict[str, Target] = {}
         for name in sorted(self._sources.files):
-            content = self._sources.files[name]
-            if not any(mark in content for mark in (b"$id", b"$anchor", b"$dynamicAnchor", b"\0")):
+            if not _mentions(self._sources.files[name], "$id", "$anchor", "$dynamicAnchor"):
                 continue
             try:
                 prefix, root = self._open(name)
@@ -204,6 +230,11 @@ class Resolver:
                         found.setdefault(f"{base}#{each}", (at, node))
                         found.setdefault(f"{name}#{each}", (at, node))
         return found
+
+
+def _mentions(content: bytes, *texts: str) -> bool:
+    is_wide = b"\0" in content[:64]  # UTF-16 or UTF-32, in which the search would miss
+    return is_wide or any(text.encode() in content for text in texts)
 
 
 def _step(node: object, key: str) -> object:

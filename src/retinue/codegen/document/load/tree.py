@@ -25,6 +25,10 @@ class Tree:
         self._resolver = Resolver(sources, self.issues)
         self.resolve = self._resolver.resolve
         self.file_of = self._resolver.file_of
+        self.resource_at = self._resolver.resource_at
+        self.mentions = self._resolver.mentions
+        self.has_aliases = self._resolver.has_aliases
+        self.may_have_aliases = len(sources.files) > 1 or self.has_aliases(sources.root)
         root = self._resolver.root
         if not isinstance(root, dict) or root.keys().isdisjoint(("openapi", "swagger")):
             raise DocumentError("", f"This is not an OpenAPI document: {_describe_content(root)}")

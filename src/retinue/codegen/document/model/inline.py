@@ -41,8 +41,8 @@ def name_inline_objects(document: "Document") -> dict[tuple[Name | None, int], M
         is_class = is_record(schema) and (schema is not owner.schema or schema.nullable)
         if is_class:
             name = namespace.take([*candidates, f"{candidates[-1]} Object"], schema.at).pascal
-        for part, spellings in _parts(schema):
-            visit(owner, part, [_joined(name, pascal(spelling)) for spelling in spellings], count)
+        for part, spellings in named_parts(schema):
+            visit(owner, part, [joined(name, pascal(spelling)) for spelling in spellings], count)
         if is_class:
             count[0] += 1
             base = base_of(schema)
@@ -68,7 +68,7 @@ def name_inline_objects(document: "Document") -> dict[tuple[Name | None, int], M
     return table
 
 
-def _joined(parent: str, words: str) -> str:
+def joined(parent: str, words: str) -> str:
     """Append `words` to a parent's name, without repeating the leading words that related models share."""
     if parent[:2] != words[:2] and parent[1:2].islower():
         return parent + words
@@ -77,7 +77,7 @@ def _joined(parent: str, words: str) -> str:
     return parent + words[len("".join(own_words[:shared])) :] if shared > 1 else parent + words
 
 
-def _parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
+def named_parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
     """Yield the schema's parts that may hold objects, each with candidate words for its name."""
     parts: list[tuple[Schema | Has | None, list[str]]] = []
     match schema:
@@ -96,7 +96,7 @@ def _parts(schema: Schema | Has) -> Iterator[tuple[Schema, list[str]]]:
             parts = [(member, _member_words(member, schema.members, schema.tag)) for member in schema.members]
         case Checked():
             if is_record(schema):
-                yield from _parts(schema.schema)
+                yield from named_parts(schema.schema)
             else:
                 parts = [(schema.schema, [""])]
             for condition in schema.conditions:

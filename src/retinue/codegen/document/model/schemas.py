@@ -135,6 +135,33 @@ class Object(Struct, frozen=True, eq=False):
         return bool(self.patterns or self.names or self.min_properties or self.max_properties is not None)
 
 
+class Selector(Struct, frozen=True):
+    """The values of a discriminator that select one member of a union."""
+
+    values: tuple[str, ...]
+    is_default: bool = False
+    """Whether an object with any other value, or with none, selects it too."""
+
+
+class Selection(Struct, frozen=True):
+    """A discriminator's property, with a selector for each member. An object must fit the one it selects."""
+
+    name: str
+    selectors: tuple[Selector, ...]
+
+    def index(self, value: object) -> int | None:
+        """Return the position of the member that a value selects, if it selects one."""
+        if not isinstance(value, dict):
+            return None
+        tag = value.get(self.name)
+        named = (index for index, one in enumerate(self.selectors) if tag in one.values)
+        return next(named, self.default)
+
+    @property
+    def default(self) -> int | None:
+        return next((index for index, one in enumerate(self.selectors) if one.is_default), None)
+
+
 class Union(Struct, frozen=True, eq=False):
     at: str
     nullable: bool
@@ -144,6 +171,13 @@ class Union(Struct, frozen=True, eq=False):
     """Whether a value could match several members, and must match only one."""
     tag: str | None = None
     """A required property whose strings tell the members, all objects, apart."""
+    selection: Selection | None = None
+    """What tells the members apart if they have no such tags. `exclusive` is then for other values only."""
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether it is not enough for a value to match some member."""
+        return self.exclusive or self.selection is not None
 
 
 class Has(Struct, frozen=True, eq=False):

@@ -1,15 +1,24 @@
 """Collecting every schema that gets a name, and merging those that are not broken."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from msgspec.structs import replace
 
 from retinue.codegen.document.graph import dependants, is_cycle, strongly_connected_components
 from retinue.codegen.document.issues import DocumentError, Issue
-from retinue.codegen.document.model.schemas import Anything, Schema
+from retinue.codegen.document.model.schemas import Anything, Ref, Schema, Selection, Union
 from retinue.codegen.document.read.arrangement import ModelEntry
-from retinue.codegen.document.read.circularity import break_inheritance_cycle, same_value_targets
+from retinue.codegen.document.read.circularity import (
+    break_inheritance_cycle,
+    same_value_targets,
+    with_parents,
+)
 from retinue.codegen.document.read.merging import Merger
 from retinue.codegen.document.read.schemas import SchemaReader
+from retinue.codegen.document.read.sharing import name_repeated_parts
 from retinue.codegen.document.read.views import Views
 
 _STRUCTURE = {"components", "schemas", "definitions", "$defs", "properties", "paths", "content", "schema", ""}
@@ -48,18 +57,48 @@ class ModelCatalog:
         return key
 
     def add_schema(self, entry: ModelEntry, raw: object) -> str:
-        return self.add(entry.at, entry, lambda: self.reader.read(raw, entry.at, 0))
+        return self.add(entry.at, entry, lambda: self.reader.read_model(raw, entry.at, {}))
 
-    def add_targets(self) -> list[str]:
-        """Add a model for every other target of a reference, named after its location. Return their keys."""
-        added: list[str] = []
-        while missing := [at for at in self.reader.targets if at not in self.entries]:
-            for at in missing:
-                candidates = _name_candidates(at)
-                added.append(
-                    self.add_schema(ModelEntry(at, candidates[0], candidates, 1), self.reader.targets[at])
+    def add_targets(self) -> dict[str, object]:
+        """Add a model for every other target of a reference, named after its location.
+
+        Return those schemas by location, apart from the instances of generic ones.
+        """
+        reader, added = self.reader, {}
+        while missing := {key: raw for key, raw in reader.targets.items() if key not in self.entries}:
+            for key, raw in missing.items():
+                at, bindings = reader.generics.instances.get(key, (key, {}))
+                candidates = self._candidates(at)
+                if bindings:
+                    arguments = " and ".join(self._argument_name(*one) for one in bindings.values())
+                    candidates = [f"{candidate} of {arguments}" for candidate in candidates]
+                else:
+                    added[at] = raw
+                self.add(
+                    key,
+                    ModelEntry(at, candidates[0], candidates, 1),
+                    partial(reader.read_model, raw, at, bindings),
                 )
         return added
+
+    def add_subtypes(self, parents: Iterable[tuple[str, list[str], Selection]]) -> None:
+        """Make each parent the union of its subtypes, which then extend a base that has its own schema."""
+        unions = {key: (subtypes, selection) for key, subtypes, selection in parents}
+        bases = {key: f"Base {key}" for key in unions}
+        for subtype in {subtype for subtypes, _ in unions.values() for subtype in subtypes}:
+            self._drafts[subtype] = with_parents(self._drafts[subtype], bases, self._references[subtype])
+        for key, (subtypes, selection) in unions.items():
+            entry, base, own = self.entries[key], bases[key], self._drafts[key]
+            self.entries[base] = replace(
+                entry, candidates=[f"{one} Base" for one in entry.candidates], precedence=1
+            )
+            self._drafts[base], self._references[base] = own, self._references[key]
+            self._references[key] = [*subtypes, base]
+            members = tuple(Ref(entry.at, False, None, target) for target in self._references[key])
+            self._drafts[key] = Union(entry.at, own.nullable, own.notes, members, False, None, selection)
+            self.reader.targets |= dict.fromkeys(self._references[key])
+            for keys in (self._one_way, self._broken):
+                keys += [base] if key in keys else []
 
     def lenient(self) -> frozenset[str]:
         """Return the targets of references that hold, or lead to, a keyword that is not enforced."""
@@ -71,12 +110,24 @@ class ModelCatalog:
         """Prune broken models and merge the rest. The result has no request or response views yet."""
         order = self._order_for_merging()
         self.pruned = dependants(self._references, sorted(self._broken))
-        merger = Merger(self.reader.finished, self._references, self._issues)
+        reader, order = self.reader, [key for key in order if key not in self.pruned]
+        merger = Merger(reader.finished, self._references, self._issues, reader.size)
         for key in order:
-            if key not in self.pruned:
-                merger.add(key, self._drafts[key])
-        schemas = {key: merger.final(key) for key in self.entries if key not in self.pruned}
-        return Views(self.entries, schemas, self._references, self.reader.targets, self._one_way)
+            merger.add(key, self._drafts[key])
+        schemas = {key: merger.final(key) for key in order}
+        parts = name_repeated_parts(self.entries, schemas, self._references, reader.finished)
+        one_way = [*self._one_way, *parts] if self._one_way else []
+        return Views(self.entries, schemas, self._references, [*reader.targets, *parts], one_way)
+
+    def _candidates(self, at: str) -> Sequence[str]:
+        return self.entries[at].candidates if at in self.entries else _name_candidates(at)
+
+    def _argument_name(self, at: str, raw: object) -> str:
+        """Return a name for what a dynamic anchor is bound to, which is mostly a reference."""
+        if isinstance(raw, dict) and "$ref" in raw and "/$defs/" in at:
+            with suppress(DocumentError):
+                at = self.reader.tree.resolve(raw["$ref"], at)[0]
+        return self._candidates(at)[0]
 
     def _mark_broken(self, key: str, issue: Issue) -> None:
         self._issues.append(issue)

@@ -1,6 +1,7 @@
 """Cycles of references that apply to the same value, on which validation would never end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -9,17 +10,29 @@ from retinue.codegen.document.model.schemas import Anything, Checked, Condition,
 
 def same_value_targets(schema: Schema | Has) -> Iterator[str]:
     """Yield the models that apply to the value itself, rather than to a property or an item of it."""
-    if isinstance(schema, Ref):
-        yield schema.target
-    elif isinstance(schema, Union):
-        for member in schema.members:
-            yield from same_value_targets(member)
-    elif isinstance(schema, Checked):
-        for part in (
-            schema.schema,
-            *(part for condition in schema.conditions for part in condition.operands),
-        ):
-            yield from same_value_targets(part)
+    pending, seen = [schema], {schema}
+    for one in pending:
+        parts: Sequence[Schema | Has] = ()
+        if isinstance(one, Ref):
+            yield one.target
+        elif isinstance(one, Union):
+            parts = one.members
+        elif isinstance(one, Checked):
+            parts = [one.schema, *(part for condition in one.conditions for part in condition.operands)]
+        pending += [part for part in parts if part not in seen]
+        seen.update(parts)
+
+
+def with_parents(draft: Schema, parents: Mapping[str, str], references: list[str]) -> Schema:
+    """Return a draft whose `allOf` refers to other models in place of some, and update its `references`."""
+
+    def change(part: Schema) -> Schema:
+        if not isinstance(part, Ref) or part.target not in parents:
+            return part
+        references[references.index(part.target)] = parents[part.target]
+        return replace(part, target=parents[part.target])
+
+    return _map_all_of(draft, change)
 
 
 def break_inheritance_cycle(
@@ -43,6 +56,14 @@ def break_inheritance_cycle(
 
         rest = _map_all_of(drafts[key], without_choice)
         if len(kept) < len(references[key]):
+            if isinstance(rest, Checked):  # `unevaluatedProperties` depends on the choice too
+                free = (
+                    one
+                    for one in rest.conditions
+                    if one.keyword == "allOf"
+                    or in_cycle.isdisjoint(chain(*map(same_value_targets, one.operands)))
+                )
+                rest = replace(rest, conditions=tuple(free))
             parents[key] = rest, kept
 
     def inherit(part: Schema, subtype: str, seen: frozenset[str]) -> Schema:

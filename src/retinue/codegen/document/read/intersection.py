@@ -1,11 +1,13 @@
 """Intersecting two schemas. If one of them already implies the other, it is returned unchanged."""
 
+from collections.abc import Sequence
 from functools import cache
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
@@ -22,7 +24,7 @@ from retinue.codegen.document.model.schemas import (
     all_of,
 )
 from retinue.codegen.document.model.values import identity, kind_of
-from retinue.codegen.limits import MERGED_MEMBERS
+from retinue.codegen.limits import COPIED_PROPERTIES, MERGED_MEMBERS
 
 _S = TypeVar("_S", bound=Schema)
 SCALARS = (String, Number, Boolean, Enum)
@@ -35,10 +37,20 @@ KINDS: dict[type, str] = {
 }
 
 
+class _TooLargeError(Exception):
+    """Raised when multiplying out unions would pass a limit."""
+
+
 class Intersector:
     """Intersects schemas one level at a time. The parts below stay drafts, since they may be recursive."""
 
-    def __init__(self) -> None:
+    def __init__(self, issues: list[Issue], size: int) -> None:
+        """`size` is the number of subschemas in the document, which bounds what may be copied."""
+        self._issues = issues
+        self._allowance = COPIED_PROPERTIES * (size + 10)
+        self._copied = 0
+        self._costs: dict[Schema, int] = {}
+        self._is_distributing = False
         self.shapes: dict[str, tuple[str, Schema]] = {}
         """For each model, the key that its chain of aliases ends in, and that model's merged top level."""
         # Unions may share members, which would otherwise be walked once for each path to them.
@@ -84,21 +96,54 @@ class Intersector:
         if isinstance(x, Anything):
             return b
         if isinstance(x, Checked | Union):
-            merged = self._distribute(x, b, fallback=all_of(a.at, a, b))
+            merged = self._distribute_within_limits(x, b, swapped=False) or self._unmerged(a, b)
         elif isinstance(y, Checked | Union):
-            merged = self._distribute(y, a, fallback=all_of(a.at, a, b), swapped=True)
+            merged = self._distribute_within_limits(y, a, swapped=True) or self._unmerged(a, b)
         elif isinstance(x, Object) and isinstance(y, Object):
             merged = self._objects(a, x, b, y)
+            if isinstance(merged, Object) and merged not in (x, y) and not self._afford(merged, a):
+                merged = self._unmerged(a, b)
         else:
             merged = _intersect_plain(x, y) or all_of(a.at, a, b)
         if merged is x:
             return a
         return b if merged is y else merged
 
-    def _distribute(
-        self, outer: Checked | Union, other: Schema, *, fallback: Schema, swapped: bool = False
-    ) -> Schema:
-        """Intersect `other` with each part of `outer`. Return `fallback` if the result would be too wide."""
+    def _unmerged(self, a: Schema, b: Schema) -> Schema:
+        message = "Merging this would multiply the code, so it is checked in full but may be typed in part."
+        self._issues.append(Issue("info", a.at, message))
+        return all_of(a.at, a, b)
+
+    def _afford(self, merged: Object, replaced: Schema) -> bool:
+        """Count the properties of a new object as copied, unless that passes the allowance."""
+        cost = 1 + len(merged.properties)
+        total = self._copied + cost - self._costs.get(replaced, 0)
+        if self._is_distributing and total > self._allowance // 2:
+            raise _TooLargeError
+        # Unmerged, a closed parent would refuse its child's properties.
+        if total > self._allowance and not _is_never(merged.additional):
+            return False
+        self._costs.pop(replaced, None)
+        self._copied, self._costs[merged] = total, cost
+        return True
+
+    def _distribute_within_limits(
+        self, outer: Checked | Union, other: Schema, *, swapped: bool
+    ) -> Schema | None:
+        """Return the result of `_distribute`, or None if it or any part of it would be too large."""
+        if self._is_distributing or isinstance(outer, Checked):
+            return self._distribute(outer, other, swapped=swapped)
+        copied, self._is_distributing = self._copied, True
+        try:
+            return self._distribute(outer, other, swapped=swapped)
+        except _TooLargeError:
+            self._copied = copied
+            return None
+        finally:
+            self._is_distributing = False
+
+    def _distribute(self, outer: Checked | Union, other: Schema, *, swapped: bool) -> Schema:
+        """Intersect `other` with each part of `outer`."""
 
         def intersect(part: Schema) -> Schema:
             return self.intersect(other, part) if swapped else self.intersect(part, other)
@@ -106,22 +151,25 @@ class Intersector:
         if (
             isinstance(outer, Union)
             and outer.nullable
-            and not outer.exclusive
+            and not outer.is_checked
             and self._may_refuse_null(other)
         ):
             outer = replace(outer, nullable=False, members=(*outer.members, Nothing(outer.at, True)))
         nullable = outer.nullable and self._accepts_null(other)
         if isinstance(outer, Checked):
-            return changed(outer, nullable=nullable, schema=intersect(outer.schema))
+            inner = intersect(outer.schema)
+            if isinstance(inner, Checked) and inner is not outer.schema and not inner.nullable:
+                outer, inner = replace(outer, conditions=outer.conditions + inner.conditions), inner.schema
+            return changed(outer, nullable=nullable, schema=inner)
         # A long union may be intersected with a single schema, unless its own members are long too.
         width = self._width(other)
         max_width = MERGED_MEMBERS * (len(outer.members) if width == 1 else 1)
         if self._width(outer) * width > max_width:
-            return fallback
-        members = tuple(m for m in map(intersect, outer.members) if not isinstance(m, Nothing) or m.nullable)
-        if len(members) > 1:
-            return changed(outer, nullable=nullable, members=members)
-        (only,) = members or [Nothing(outer.at)]
+            raise _TooLargeError
+        merged = with_members(outer, list(map(intersect, outer.members)))
+        if len(merged.members) > 1:
+            return changed(merged, nullable=nullable)
+        (only,) = merged.members or [Nothing(outer.at)]
         return changed(only, nullable=only.nullable or nullable)
 
     def _check_may_refuse_null(self, schema: Schema) -> bool:
@@ -130,7 +178,7 @@ class Intersector:
         if shape.nullable:
             return False
         if isinstance(shape, Union):
-            return shape.exclusive or any(map(self._may_refuse_null, shape.members))
+            return shape.is_checked or any(map(self._may_refuse_null, shape.members))
         return isinstance(shape, Checked)
 
     def _count_members(self, schema: Schema) -> int:
@@ -143,9 +191,10 @@ class Intersector:
         ):
             return all_of(a.at, a, b)
         left, right = self.flattened(x), self.flattened(y)
+        left_rest, right_rest = self._rest(left, right), self._rest(right, left)
         properties = {
             name: _intersect_parts(
-                left.properties.get(name, x.additional), right.properties.get(name, y.additional)
+                left.properties.get(name, left_rest), right.properties.get(name, right_rest)
             )
             or member
             for name, member in (left.properties | right.properties).items()
@@ -166,6 +215,22 @@ class Intersector:
         merged = replace(left, at=a.at, notes=None, **fields)
         bases = (a if isinstance(a, Ref) else x.base, b if isinstance(b, Ref) else y.base)
         return next(filter(None, (self._extending(merged, base) for base in bases if base)), merged)
+
+    def _rest(self, schema: Object, other: Object) -> Schema | None:
+        """Return what `schema` asks of the properties that only `other` lists.
+
+        NSwag and Swashbuckle close both a parent and its child, and mean their sum. But a closed schema that
+        picks some of an open one's properties means what it says, as does `unevaluatedProperties`.
+        """
+        rest, refused = schema.additional, other.properties.keys() - schema.properties.keys()
+        if not (refused and _is_never(rest) and rest and rest.at.endswith("/additionalProperties")):
+            return rest
+        is_pick = schema.properties and other.properties.keys() > schema.properties.keys()
+        if is_pick and not other.additional and refused.isdisjoint(other.required):
+            return rest
+        message = "`additionalProperties: false` is read as allowing the properties that it is combined with."
+        self._issues.append(Issue("info", rest.at.removesuffix("/additionalProperties"), message))
+        return None
 
     def _extending(self, merged: Object, base: Ref) -> Object | None:
         """Return `merged` as a subtype of `base`, if every type checker would agree that it is one."""
@@ -195,6 +260,19 @@ def changed(schema: _S, /, **fields: Any) -> _S:
     return replace(schema, **fields)
 
 
+def with_members(union: Union, members: Sequence[Schema]) -> Union:
+    """Return a union with each member replaced, and without those that accept nothing."""
+    kept = [not _is_never(member) for member in members]
+    selection = union.selection
+    if selection:
+        selection = replace(selection, selectors=tuple(compress(selection.selectors, kept)))
+    return changed(union, members=tuple(compress(members, kept)), selection=selection)
+
+
+def _is_never(schema: Schema | None) -> bool:
+    return isinstance(schema, Nothing) and not schema.nullable
+
+
 def _constrains_properties(schema: Object) -> bool:
     return bool(schema.properties or schema.additional or schema.patterns or schema.base)
 
@@ -215,6 +293,8 @@ def _intersect_unresolved(a: Schema | None, b: Schema | None) -> Schema | None:
         return a or b
     if isinstance(a, Anything):
         return b
+    if _is_never(a) or _is_never(b):
+        return a if _is_never(a) else b
     if isinstance(a, Ref) and isinstance(b, Ref) and a.target == b.target:
         return changed(a, nullable=a.nullable and b.nullable)
     if isinstance(a, SCALARS) and isinstance(b, SCALARS) and (merged := _intersect_plain(a, b)):

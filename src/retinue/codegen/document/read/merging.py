@@ -1,6 +1,6 @@
 """Turning drafts into final schemas, by merging intersections and simplifying unions."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from functools import cache, cached_property
 from itertools import chain
 
@@ -24,7 +24,7 @@ from retinue.codegen.document.model.schemas import (
 )
 from retinue.codegen.document.model.values import identity, kind_of
 from retinue.codegen.document.read.circularity import same_value_targets
-from retinue.codegen.document.read.intersection import KINDS, Intersector, changed
+from retinue.codegen.document.read.intersection import KINDS, Intersector, changed, with_members
 from retinue.codegen.limits import MERGE_DEPTH
 
 _CONTAINERS = frozenset({Object, Array, Union, Checked})
@@ -34,16 +34,20 @@ _ALL_KINDS = frozenset({"null", *KINDS.values()})
 class Merger(Intersector):
     """Merges the drafts of one document's models."""
 
-    def __init__(self, finished: set[int], references: Mapping[str, list[str]], issues: list[Issue]) -> None:
-        super().__init__()
+    def __init__(
+        self, finished: Container[int], references: Mapping[str, list[str]], issues: list[Issue], size: int
+    ) -> None:
+        super().__init__(issues, size)
         self._finished = finished
         self._references = references
-        self._issues = issues
         self._tops: dict[str, Schema] = {}
         # Keeping the draft alive stops its id from being reused.
         self._results: dict[int, tuple[Schema, Schema]] = {}
         self._merging: list[Schema] = []
         self._kinds = cache(self._find_kinds)
+        # A branch may be a member of its union and also a test, and then stays one object.
+        self._merged_member = cache(self._merge_top)
+        self._finished_member = cache(self._finish_parts)
 
     def add(self, key: str, draft: Schema) -> None:
         """Merge a model's top level. All of `same_value_targets(draft)` must have been added before."""
@@ -56,7 +60,7 @@ class Merger(Intersector):
 
     def _merge_top(self, draft: Schema) -> Schema:
         if isinstance(draft, Union):
-            return changed(draft, members=tuple(map(self._merge_top, draft.members)))
+            return changed(draft, members=tuple(map(self._merged_member, draft.members)))
         if not isinstance(draft, Checked):
             return draft
         merged, others = self._merge_top(draft.schema), []
@@ -145,8 +149,8 @@ class Merger(Intersector):
                     contains=contains,
                 )
             case Union():
-                finished = replace(
-                    schema, members=tuple(map(self._finish_parts if simplify else finish, schema.members))
+                finished = with_members(
+                    schema, list(map(self._finished_member if simplify else finish, schema.members))
                 )
                 return self._simplify_union(finished) if simplify else finished
             case Checked():
@@ -162,7 +166,7 @@ class Merger(Intersector):
             if isinstance(operand, Has):
                 return operand
             # An operand's members of other types than the subject's cannot matter.
-            if subject and isinstance(operand, Union) and not operand.exclusive:
+            if subject and isinstance(operand, Union) and not operand.is_checked:
                 kinds = self._kinds(subject)
                 relevant = tuple(
                     m for m in operand.members if isinstance(m, Checked) or self._kinds(m) & kinds
@@ -174,11 +178,18 @@ class Merger(Intersector):
 
     def _simplify_union(self, union: Union) -> Schema:
         """Flatten a union, find its tag, and drop the `oneOf` check if no value can match two members."""
-        members = [member for member in union.members if not isinstance(member, Nothing) or member.nullable]
-        if union.exclusive and not self._disjoint(members):
+        members = list(union.members)
+        is_ambiguous = union.is_checked and not self._disjoint(members)
+        if is_ambiguous and union.selection:
+            message = (
+                f"A value may fit several members, so `{union.selection.name}` decides which it must fit."
+            )
+            self._issues.append(Issue("info", union.at, message))
+            return replace(union, nullable=union.nullable or any(member.nullable for member in members))
+        if is_ambiguous:
             formats = {str(shape.format) for shape in map(self.shape, members) if isinstance(shape, String)}
             if len(formats) < 2:
-                return replace(union, members=tuple(members))
+                return union
             message = "`oneOf` is read as `anyOf`: its members differ in `format`, which is not validated."
             self._issues.append(Issue("warning", union.at, message))
         nullable = union.nullable
@@ -186,7 +197,7 @@ class Merger(Intersector):
         for member in members:
             shape = self.shape(member)
             nullable |= member.nullable or (isinstance(shape, Nothing) and shape.nullable)
-            if isinstance(member, Union) and not member.exclusive:
+            if isinstance(member, Union) and not member.is_checked:
                 flat += member.members
             elif not isinstance(shape, Nothing):
                 flat.append(changed(member, nullable=False))

@@ -1,5 +1,6 @@
 """Reading raw schemas into drafts: typed schemas whose intersections are not merged yet."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec.json import encode
@@ -27,7 +28,11 @@ from retinue.codegen.document.model.schemas import (
     is_plain,
 )
 from retinue.codegen.document.model.values import distinct
+from retinue.codegen.document.read.aliases import Aliases
+from retinue.codegen.document.read.discriminators import Discriminators
+from retinue.codegen.document.read.generics import DYNAMIC_REFERENCES, Bindings, Generics
 from retinue.codegen.document.read.keywords import NOTES, Keywords, Raw, format_of, notes_of, sequence, table
+from retinue.codegen.document.read.unevaluated import UndecidableError, Unevaluated
 from retinue.codegen.limits import SCHEMA_DEPTH
 
 _OF_TYPE = {
@@ -40,6 +45,7 @@ _OF_TYPE = {
     "boolean": set(),
 }
 _IN_PLACE = {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if"}
+_EVALUATING = _IN_PLACE - {"not"} | {"contains", "dependentSchemas", "dependencies"}
 _ASSERTIONS = frozenset({"type", "enum", "const"}.union(_IN_PLACE, *_OF_TYPE.values()))
 _COMMON = {"type", "enum", "properties", "required", "items"}
 _UNCOMMON = (_ASSERTIONS - _COMMON) | {"x-nullable", "discriminator"}
@@ -50,20 +56,33 @@ class SchemaReader:
     """Reads one document's schemas, and records the references that they make."""
 
     def __init__(
-        self, tree: Tree, issues: list[Issue], named: frozenset[str], lenient: frozenset[str], *, exact: bool
+        self,
+        tree: Tree,
+        discriminators: Discriminators,
+        issues: list[Issue],
+        named: Mapping[str, object],
+        lenient: frozenset[str],
+        *,
+        exact: bool,
     ) -> None:
-        """A schema at a `named` location is a model, so it is read as a reference where it occurs inline.
+        """The `named` schemas, given by location, are models. They are read as references where they occur.
 
         A `lenient` model is known to accept more than its schema says. Unless locations must be `exact`,
         objects with the same plain properties share them, at the location where they first occurred.
         """
-        self._tree = tree
+        self.tree = tree
         self._is_3_1 = tree.dialect == "3.1"
         self.keywords = Keywords(issues)
+        self.generics = Generics(tree)
+        self._discriminators = discriminators
         self._issues = issues
         self._named = named
+        self._aliases = Aliases(tree, named) if tree.may_have_aliases else None
+        self._is_intricate = bool(named or self._aliases or self.generics.is_used)
         self._lenient = lenient
         self._sharing = not (exact or named)
+        self._tests: set[str] = set()
+        self._branches: dict[str, Schema] = {}
         self._scalars: dict[bytes | None, dict[str, Schema]] = {}
         self._drafts_made = 0
         self.targets: dict[str, object] = {}
@@ -72,17 +91,15 @@ class SchemaReader:
         """The targets that the current model refers to. The caller resets this between models."""
         self.one_way_count = 0
         """The number of `readOnly` or `writeOnly` schemas so far."""
-        self.finished: set[int] = set()
-        """The ids of the property tables that hold nothing to merge."""
-        self.discriminating: dict[str, Raw] = {}
-        """The schemas that have a `discriminator`, by location."""
+        self.finished: dict[int, object] = {}
+        """The property tables that hold nothing to merge and nothing that code repeats, by id."""
+        self.size = 0
+        """About how many subschemas have been read."""
 
     def read(self, raw: Any, at: str, depth: int = 1) -> Schema:
         """Read a schema. Most are a type and little else, and take a fast path: this is the hottest code."""
-        if self._named and depth and at in self._named:
-            self.references.append(at)
-            self.targets[at] = raw
-            return Ref(at, False, None, at)
+        if self._is_intricate and (special := self._read_in_context(raw, at, depth)):
+            return special
         if type(raw) is not dict:
             return self._read_literal(raw, at)
         bare = _BARE.issuperset(raw)
@@ -113,13 +130,46 @@ class SchemaReader:
             return Ref(at, False, None, self._refer(ref, at))
         nullable = self.keywords.flag(raw, at, "nullable") or self.keywords.flag(raw, at, "x-nullable")
         if nullable and self._is_3_1:
-            message = "`nullable` is not part of OpenAPI 3.1, but is honoured. Add `null` to `type` instead."
-            self._issues.append(Issue("warning", at, message))
+            self._issues.append(Issue("info", at, "`nullable` is not part of OpenAPI 3.1, but is honoured."))
         ref = raw.get("$ref")
         if type(ref) is str and not (self._is_3_1 and len(_ASSERTIONS.intersection(raw)) > 1):
             return Ref(at, nullable, notes, self._refer(ref, at))
         schema = self._read_composite(raw, at, self._deeper(at, depth))
         return replace(schema, at=at, nullable=schema.nullable or nullable, notes=notes or schema.notes)
+
+    def read_model(self, raw: Any, at: str, bindings: Bindings) -> Schema:
+        """Read the schema of a model, with these bindings for its dynamic references."""
+        if not self.generics.is_used:
+            return self.read(raw, at, 0)
+        with self.generics.bound(self.generics.on_entry(raw, at) | bindings):
+            return self.read(raw, at, 0)
+
+    def test(self, raw: Any, at: str, depth: int) -> Schema:
+        """Read a subschema again, as a test. One that is needed inside itself becomes a model."""
+        if at in self._tests:
+            return Ref(at, False, None, self._note_target(at, raw))
+        self._tests.add(at)
+        try:
+            return self.read(raw, at, depth)
+        finally:
+            self._tests.remove(at)
+
+    def branch(self, raw: Any, at: str, depth: int) -> Schema:
+        """Return a member of an `anyOf` or `oneOf` as a test, without reading it again if possible."""
+        if self.generics.bindings:
+            return self.test(raw, at, depth)
+        return self._branches.get(at) or self._branches.setdefault(at, self.test(raw, at, depth))
+
+    def _read_in_context(self, raw: Any, at: str, depth: int) -> Schema | None:
+        """Read a schema that is a model, is repeated by aliases, or binds dynamic anchors. Skip any other."""
+        anchor = self._aliases.anchor(raw, at) if self._aliases and type(raw) is dict else None
+        if depth and (anchor or at in self._named):
+            return Ref(at, False, None, self._note_target(anchor or at, raw))
+        generics = self.generics
+        if generics.is_used and (declared := generics.declared(raw, at)).keys() - generics.bindings.keys():
+            with generics.bound(declared):
+                return self.read(raw, at, depth)
+        return None
 
     def _read_literal(self, raw: object, at: str) -> Schema:
         if raw is None:
@@ -129,12 +179,16 @@ class SchemaReader:
         return Nothing(at) if raw is False else Anything(at)
 
     def _refer(self, ref: str, at: str) -> str:
-        """Record a reference, and return its target's location."""
-        target, self.targets[target] = self._tree.resolve(ref, at)
-        self.references.append(target)
-        if target in self._lenient:
+        return self._note_target(*self.tree.resolve(ref, at))
+
+    def _note_target(self, at: str, raw: object) -> str:
+        """Record a reference to the schema at `at`, and return the key of its model."""
+        key = self.generics.key(raw, at) if self.generics.bindings else at
+        self.targets[key] = raw
+        self.references.append(key)
+        if key in self._lenient:
             self.keywords.unenforced_count += 1
-        return target
+        return key
 
     def _deeper(self, at: str, depth: int) -> int:
         if depth > SCHEMA_DEPTH:
@@ -142,12 +196,19 @@ class SchemaReader:
         return depth + 1
 
     def _read_composite(self, raw: Raw, at: str, depth: int) -> Schema:
+        if raw.get("not") == {} and _ASSERTIONS.intersection(raw) == {"not"}:
+            return Nothing(at)
         parts: list[Schema] = []
         conditions: list[Condition] = []
         if "discriminator" in raw:
-            self.discriminating[at] = raw
+            self._discriminators.add(raw, at)
         if "$ref" in raw:
             parts.append(Ref(at, False, None, self._refer(raw["$ref"], at)))
+        for keyword in DYNAMIC_REFERENCES:
+            if keyword in raw:
+                parts.append(
+                    Ref(at, False, None, self._note_target(*self.generics.resolve(raw, at, keyword)))
+                )
         parts += self._read_all(raw, at, "allOf", depth)
         nullable = not self._is_3_1 and any(type(part) is Anything and part.nullable for part in parts)
         if "enum" in raw:
@@ -167,9 +228,17 @@ class SchemaReader:
                     parts.append(union)
                 case Condition() as condition:
                     conditions.append(condition)
-        for keyword in ("$dynamicRef", "$recursiveRef"):
-            if keyword in raw:
-                self.keywords.unenforced(at, keyword, "its target depends on the path taken to it")
+        for keyword in ("unevaluatedProperties", "unevaluatedItems"):
+            if raw.get(keyword, True) not in (True, {}) and not raw.keys().isdisjoint(_EVALUATING):
+                try:
+                    restated = Unevaluated(self, keyword, at, depth).restate(raw)
+                except UndecidableError as error:
+                    self.keywords.unenforced(at, keyword, str(error))
+                    continue
+                if isinstance(restated, list):
+                    conditions += restated
+                else:
+                    parts.append(restated)
         first, *others = parts or [Anything(at)]
         if others:
             conditions.insert(0, Condition("allOf", tuple(others)))
@@ -195,8 +264,12 @@ class SchemaReader:
         if all(map(_only_requires, branches)):
             return Condition(keyword, tuple(self._operand(branch, at, depth) for branch in branches))
         members = self._read_all(raw, at, keyword, depth)
+        if not self.generics.bindings:
+            self._branches |= {f"{at}/{keyword}/{index}": member for index, member in enumerate(members)}
         exclusive = keyword == "oneOf" and not self._is_undecidable(unenforced_before, at, keyword)
-        return Union(at, False, None, members, exclusive)
+        return Union(
+            at, False, None, members, exclusive, None, self._discriminators.selection(raw, at, keyword)
+        )
 
     def _is_undecidable(self, unenforced_before: int, at: str, keyword: str) -> bool:
         """Return whether a keyword inside `keyword` was left out, and warn if so.
@@ -209,8 +282,9 @@ class SchemaReader:
         return undecidable
 
     def _read_all(self, raw: Raw, at: str, keyword: str, depth: int) -> tuple[Schema, ...]:
-        members = enumerate(sequence(raw, at, keyword))
-        return tuple([self.read(member, f"{at}/{keyword}/{index}", depth) for index, member in members])
+        members = sequence(raw, at, keyword)
+        self.size += len(members)
+        return tuple([self.read(one, f"{at}/{keyword}/{index}", depth) for index, one in enumerate(members)])
 
     def _operand(self, raw: Any, at: str, depth: int) -> Schema | Has:
         if _only_requires(raw):
@@ -260,13 +334,15 @@ class SchemaReader:
         listed, rest = (
             ("items", "additionalItems") if type(raw.get("items")) is list else ("prefixItems", "items")
         )
-        rest = self._rest_keyword(raw, at, rest, "unevaluatedItems")
+        rest = _rest_keyword(raw, rest, "unevaluatedItems")
         items = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else Anything(at)
         count, contains = self.keywords.count, []
         if "contains" in raw:
             least = count(raw, at, "minContains")
             schema = self.read(raw["contains"], f"{at}/contains", depth)
             contains.append(Contains(schema, 1 if least is None else least, count(raw, at, "maxContains")))
+        if listed in raw:
+            self._drafts_made += 1
         least = count(raw, at, "minItems")
         most = count(raw, at, "maxItems")
         unique = self.keywords.flag(raw, at, "uniqueItems")
@@ -291,11 +367,12 @@ class SchemaReader:
             properties = properties | {name: Anything(at) for name in names if name not in properties}
         schema = Object(at, nullable, notes, properties, required)
         if drafts == self._drafts_made:
-            self.finished.add(id(properties))
+            self.finished[id(properties)] = properties
         return schema
 
     def _read_properties(self, members: Raw, inside: str, depth: int) -> dict[str, Schema]:
         """Read an object's properties, sharing equal sets of scalars, which flattened documents repeat."""
+        self.size += len(members)
         text = _text_of_scalars(members) if self._sharing else None
         if known := self._scalars.get(text):
             return known
@@ -316,7 +393,7 @@ class SchemaReader:
 
     def _read_full_object(self, raw: Raw, at: str, depth: int) -> Schema:
         schema = self._read_object(raw, at, depth - 1, False, None)
-        rest = self._rest_keyword(raw, at, "additionalProperties", "unevaluatedProperties")
+        rest = _rest_keyword(raw, "additionalProperties", "unevaluatedProperties")
         additional = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else None
         patterns = []
         for source, member in table(raw, at, "patternProperties").items():
@@ -332,7 +409,6 @@ class SchemaReader:
         undeclared = tuple(name for name in properties if name not in declared) if additional else ()
         if undeclared:
             properties = {name: member for name, member in properties.items() if name not in undeclared}
-            self.finished.discard(id(schema.properties))
             conditions.append(Condition("allOf", (Has(undeclared),)))
         schema = replace(
             schema,
@@ -346,9 +422,10 @@ class SchemaReader:
             min_properties=self.keywords.count(raw, at, "minProperties") or 0,
             max_properties=self.keywords.count(raw, at, "maxProperties"),
         )
+        if conditions or (properties and additional and not isinstance(additional, Anything | Nothing)):
+            self._drafts_made += 1
         if not conditions:
             return schema
-        self._drafts_made += 1
         return Checked(at, False, None, schema, tuple(conditions))
 
     def _read_dependencies(self, raw: Raw, at: str, depth: int) -> list[Condition]:
@@ -360,18 +437,16 @@ class SchemaReader:
                 conditions.append(Condition("if", (Has((name,)), operand, Anything(at))))
         return conditions
 
-    def _rest_keyword(self, raw: Raw, at: str, usual: str, unevaluated: str) -> str:
-        """Return the keyword that describes an object's or array's remaining members.
 
-        If no other subschema can evaluate members, the `unevaluated` keyword means the same as the `usual`
-        one.
-        """
-        if usual in raw or raw.get(unevaluated, True) is True:
-            return usual
-        if raw.keys().isdisjoint(_IN_PLACE | {"contains", "dependentSchemas", "dependencies"}):
-            return unevaluated
-        self.keywords.unenforced(at, unevaluated, "it depends on what other subschemas evaluate")
-        return usual
+def _rest_keyword(raw: Raw, usual: str, unevaluated: str) -> str:
+    """Return the keyword that describes an object's or array's remaining members.
+
+    If no other subschema can evaluate members, the `unevaluated` keyword means the same as the `usual` one.
+    """
+    is_same = (
+        usual not in raw and raw.get(unevaluated, True) is not True and raw.keys().isdisjoint(_EVALUATING)
+    )
+    return unevaluated if is_same else usual
 
 
 def _text_of_scalars(members: Raw) -> bytes | None:

@@ -104,7 +104,7 @@ class Views:
             case Union():
                 members = tuple(map(self._uploading, found.members))
                 if members != found.members:
-                    return replace(found, members=members, exclusive=False)
+                    return replace(found, members=members, exclusive=False, selection=None)
             case Checked():
                 inner = self._uploading(found.schema)
                 if inner is not found.schema:
@@ -123,7 +123,7 @@ class Views:
             case Union():  # an optional file is often written as `anyOf` a file and null
                 members = tuple(self._as_file(member, in_array=in_array) for member in found.members)
                 if members != found.members:
-                    return replace(found, at=part.at, members=members, exclusive=False)
+                    return replace(found, at=part.at, members=members, exclusive=False, selection=None)
         return part
 
 

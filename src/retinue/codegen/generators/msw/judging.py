@@ -57,6 +57,8 @@ class SchemaValidator:
                 return self._fits_array(schema, value)
             case Object() if isinstance(value, dict):
                 return all(self._fits_object(ancestor, value) for ancestor in self._document.lineage(schema))
+            case Union() if schema.selection and (index := schema.selection.index(value)) is not None:
+                return self.fits(schema.members[index], value)
             case Union() if schema.exclusive:
                 return sum(self.fits(member, value) for member in schema.members) == 1
             case Union():

@@ -88,7 +88,7 @@ class ValueSearch:
             case Array():
                 arrays = self._arrays(schema, context)
                 yield from self._only_valid(schema, arrays) if schema.unique or schema.contains else arrays
-            case Union() if schema.exclusive:
+            case Union() if schema.is_checked:
                 values = self._interleaved(schema.members, context)
                 yield from self._only_valid(schema, chain(values, self._disambiguated(schema, context)))
             case Union():
@@ -276,7 +276,13 @@ class ValueSearch:
     def _conditional(self, schema: Checked, context: SearchContext) -> Iterator[Any]:
         conditions = [condition for condition in schema.conditions if condition.keyword != "not"]
         operands = [operand for condition in conditions for operand in condition.operands]
-        return self._combined(schema.schema, operands, context)
+        parts = [one for rule in conditions if rule.keyword == "allOf" for one in rule.operands]
+        layers = [
+            self.first(one, context) for one in (schema.schema, *parts) if parts and not isinstance(one, Has)
+        ]
+        if len(layers) > 1 and all(isinstance(layer, dict) for layer in layers):
+            yield UntypedDict(item for layer in layers for item in layer.items())
+        yield from self._combined(schema.schema, operands, context)
 
     def _combined(
         self, schema: Schema, operands: list[Schema | Has], context: SearchContext

@@ -188,6 +188,11 @@ class Annotations:
         else:
             metadata = self._field(min_length=minimum or None, max_length=maximum)
             parts = [*prefix, *([] if prefix and closed else [schema.items])]
+            texts = [part for part in parts if isinstance(part, Enum) and {*map(type, part.values)} == {str}]
+            if len(texts) > 1:
+                values = tuple(dict.fromkeys(value for part in texts for value in part.values))
+                merged = Enum(schema.at, any(part.nullable for part in texts), None, values)
+                parts = [merged, *(part for part in parts if part not in texts)]
             choices = dict.fromkeys(choice for part in parts for choice in self.choices(part))
             code = f"list[{'Any' if 'Any' in choices else ' | '.join(choices)}]"
             if prefix:
@@ -224,14 +229,28 @@ class Annotations:
     def _union(self, schema: Union) -> list[Snippet]:
         members = [self.choices(member) for member in schema.members]
         choices = list(dict.fromkeys(choice for member in members for choice in member))
-        if schema.exclusive:
+        if any(choice.startswith("Annotated[Number") for choice in choices):
+            choices.sort(key=lambda choice: choice != "StrictBool")  # or pydantic would dump false as 0
+        if schema.is_checked:
             if sum(isinstance(self._document.resolve(member), Nothing) for member in schema.members) > 1:
                 choices.insert(0, self.use("Any"))  # `None | None` is not a valid type
-            return [self.annotated(union(choices), [self.check("one_of", *map(" | ".join, members))])]
+            return [
+                self.annotated(union(choices), [self._union_check(schema, list(map(" | ".join, members)))])
+            ]
         tags = {self._tag_field(member, schema.tag) for member in schema.members} if schema.tag else {None}
         if len(tags) == 1 and (tag := tags.pop()):
             return [self.annotated(union(choices), self._field(discriminator=quoted(tag)))]
         return choices
+
+    def _union_check(self, schema: Union, members: list[Snippet]) -> Snippet:
+        if not (selection := schema.selection):
+            return self.check("OneOf", *members)
+        pairs = zip(members, selection.selectors, strict=True)
+        cases = [f"({member}, {literal(list(selector.values))})" for member, selector in pairs]
+        options = [] if selection.default is None else [f"default={selection.default}"]
+        if schema.exclusive:
+            options.append("exclusive=True")
+        return self.check("ByTag", quoted(selection.name), *cases, *options)
 
     def _tag_field(self, member: Schema, tag: str) -> str | None:
         """Return the Python name of a member's tag field, or None if pydantic could not see the tag."""

@@ -67,7 +67,9 @@ def without_pinned(document: Document, schema: Schema, names: Collection[str]) -
             return without_pinned(document, resolved.schema, names)
         case Union():
             members = tuple(without_pinned(document, record, names) for record in document.objects(resolved))
-            return replace(resolved, nullable=False, members=members, exclusive=False, tag=None)
+            return replace(
+                resolved, nullable=False, members=members, exclusive=False, tag=None, selection=None
+            )
     return schema
 
 

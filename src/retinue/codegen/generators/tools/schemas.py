@@ -4,7 +4,7 @@ What does not fit is loosened: it is replaced by a schema that says less and acc
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from retinue.codegen.authoring import (
     Object,
     Ref,
     Schema,
+    Selection,
     String,
     Union,
 )
@@ -211,9 +212,30 @@ class SchemaWriter:
         return written
 
     def _union(self, schema: Union) -> Json:
+        if selection := schema.selection:
+            return {"anyOf": list(map(self.add, schema.members)), "allOf": self._cases(schema, selection)}
         written = {"oneOf" if schema.exclusive else "anyOf": list(map(self.add, schema.members))}
         self._exact_only.append(written)
         return written
+
+    def _cases(self, union: Union, selection: Selection) -> list[Json]:
+        """Return that an object must fit the member that it selects."""
+
+        def having(values: Sequence[str]) -> Json:
+            return {
+                "type": "object",
+                "required": [selection.name],
+                "properties": {selection.name: {"enum": values}},
+            }
+
+        pairs = zip(union.members, selection.selectors, strict=True)
+        cases = [{"if": having(by.values), "then": self.add(member)} for member, by in pairs if by.values]
+        known = having([value for selector in selection.selectors for value in selector.values])
+        if selection.default is not None:
+            cases.append(
+                {"if": {"type": "object", "not": known}, "then": self.add(union.members[selection.default])}
+            )
+        return cases or [{}]
 
     def _checked(self, schema: Checked) -> Json:
         conditions: list[Json] = []

@@ -30,6 +30,17 @@ export const anyOf = (...schemas: Schema[]) =>
 export const oneOf = (...schemas: Schema[]) =>
   rule((value) => count(schemas, value) === 1, "Must fit exactly one schema of oneOf");
 
+/**
+ * Checks an object against the member of a union that its property `name` selects. Each case is a member with the
+ * values that select it, and `fallback` is the position of the case for other objects.
+ */
+export const byTag = (name: string, cases: [Schema, string[]][], exclusive: boolean, fallback = -1) =>
+  z.superRefine((value: unknown, context) => {
+    const selected = isObject(value) && (cases.find(([, tags]) => tags.some((tag) => tag === value[name])) ?? cases[fallback]);
+    if (selected) selected[0].safeParse(value).error?.issues.forEach((issue) => context.addIssue({ ...issue }));
+    else if (exclusive && count(cases.map(([schema]) => schema), value) !== 1) context.addIssue("Must fit exactly one schema of oneOf");
+  });
+
 export const not = (schema: Schema) => rule((value) => !fits(schema, value), "Must not fit the schema of not");
 
 export const when = (test: Schema, then: Schema, otherwise: Schema) =>

@@ -228,6 +228,12 @@ class ZodSchema(Projection[Model]):
 
     def _union(self, schema: Union) -> Snippet:
         members = [self._schema(member) for member in schema.members]
+        if selection := schema.selection:
+            pairs = zip(members, selection.selectors, strict=True)
+            cases = listed("[", [f"[{one}, {literal(list(by.values))}]" for one, by in pairs], "]", INDENT)
+            default = [] if selection.default is None else [str(selection.default)]
+            check = self._check("byTag", quoted(selection.name), cases, literal(schema.exclusive), *default)
+            return _with_checks(listed("z.union([", members, "])", INDENT), [check])
         if schema.exclusive:
             return listed("z.xor([", members, "])", INDENT)
         if schema.tag and all(self._has_visible_tag(member, schema.tag) for member in schema.members):

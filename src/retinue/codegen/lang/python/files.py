@@ -120,4 +120,4 @@ def _natural_key(name: str) -> str:
 
     Numbers with a leading zero come first, and compare digit by digit.
     """
-    return _DIGITS.sub(lambda run: run[0] if run[0][0] == "0" else f"1{run[0]:0>20}", name.lower())
+    return _DIGITS.sub(lambda run: f"{run[0]}!" if run[0][0] == "0" else f"1{run[0]:0>20}", name.lower())

@@ -11,6 +11,7 @@ import yaml
 
 from retinue.codegen.document import limits
 from retinue.codegen.document.issues import DocumentError, Issue, child
+from retinue.codegen.document.load.origins import Expanded
 from retinue.codegen.document.load.text import (
     NOT_FINITE,
     ODD_SPACES,
@@ -58,8 +59,11 @@ def compose(text: str, location: str, issues: list[Issue]) -> object:
         raise DocumentError(location, f"This is not valid YAML: {error}") from None
     if composer.root is None:
         raise DocumentError(location, "The file holds nothing but comments. Check that it is the right one.")
+    if not composer.alias_bytes:
+        return composer.root
     # Later steps tell nodes apart by identity, so each alias becomes a copy.
-    return msgspec.json.decode(msgspec.json.encode(composer.root)) if composer.alias_bytes else composer.root
+    root = msgspec.json.decode(msgspec.json.encode(composer.root))
+    return Expanded(root) if isinstance(root, dict) else root
 
 
 class _Composer:

@@ -1,0 +1,183 @@
+"""Naming the subschemas that generated code would repeat, so that it grows only as the document does."""
+
+from collections import Counter
+from collections.abc import Callable, Container, Iterator
+from functools import cache
+
+from msgspec.structs import replace
+
+from retinue.codegen.document.model.inline import is_record, joined, named_parts
+from retinue.codegen.document.model.names import pascal
+from retinue.codegen.document.model.schemas import (
+    Anything,
+    Array,
+    Checked,
+    Condition,
+    Has,
+    Nothing,
+    Object,
+    Ref,
+    Schema,
+    Union,
+)
+from retinue.codegen.document.read.arrangement import ModelEntry
+from retinue.codegen.limits import REPEATED_SCHEMAS
+
+_CONTAINERS = frozenset({Object, Array, Union, Checked})
+
+
+def name_repeated_parts(
+    entries: dict[str, ModelEntry],
+    schemas: dict[str, Schema],
+    references: dict[str, list[str]],
+    trees: Container[int],
+) -> list[str]:
+    """Move each part that is repeated too much to a model of its own, in these tables. Return their keys.
+
+    `schemas` has each model after those that it was merged from. `trees` are the ids of the property tables
+    in which nothing is repeated.
+    """
+    repeated = _repeated(list(schemas.values()), trees)
+    if not repeated:
+        return []
+    keys = dict(_name(entries, schemas, repeated))
+
+    @cache
+    def rewritten(schema: Schema) -> Schema:
+        return _with_parts(schema, refer)
+
+    def refer(part: Schema) -> Schema:
+        if part in keys:
+            return Ref(part.at, part.nullable, part.notes, keys[part])
+        return rewritten(part) if type(part) in _CONTAINERS else part
+
+    for key, schema in schemas.items():
+        schemas[key] = rewritten(schema)
+    for part, key in keys.items():
+        schemas[key], references[key] = replace(rewritten(part), nullable=False), []
+    added = set(keys.values())
+    for key, schema in schemas.items():
+        references[key] = [
+            *references[key],
+            *(one for one in _targets(schema) if key in added or one in added),
+        ]
+    return list(keys.values())
+
+
+def _repeated(roots: list[Schema], trees: Container[int]) -> set[Schema]:
+    uses: Counter[Schema] = Counter()
+    pending = [root for root in roots if type(root) in _CONTAINERS]
+    for schema in pending:
+        if (
+            isinstance(schema, Object)
+            and id(schema.properties) in trees
+            and not (schema.additional or schema.constrained)
+        ):
+            continue
+        for part in _written(schema):
+            if type(part) in _CONTAINERS:
+                uses[part] += 1
+                if uses[part] == 1:
+                    pending.append(part)
+
+    @cache
+    def size(schema: Schema) -> int:
+        return 1 + sum(1 if is_repeated(part) else size(part) for part in _written(schema))
+
+    def is_repeated(schema: Schema) -> bool:
+        return uses[schema] > 1 and size(schema) > 2 and (uses[schema] - 1) * size(schema) > REPEATED_SCHEMAS
+
+    return set(filter(is_repeated, uses))
+
+
+def _written(schema: Schema) -> list[Schema]:
+    """Return the schema's parts, with a second copy of those that some language writes twice."""
+    parts = _parts(schema)
+    match schema:
+        case Union() if schema.is_checked:
+            return parts + [member for member in schema.members if not is_record(member)]
+        case Array() if schema.prefix:
+            return [*parts, *schema.prefix, schema.items]
+        case Object() if schema.additional and not isinstance(schema.additional, Anything | Nothing):
+            return parts + list(schema.properties.values())
+    return parts
+
+
+def _name(
+    entries: dict[str, ModelEntry], schemas: dict[str, Schema], repeated: set[Schema]
+) -> Iterator[tuple[Schema, str]]:
+    """Add an entry for each part, named as it would be where it first occurs. Yield it with its key."""
+    seen: set[Schema] = set()
+    pending = [
+        (entries[key], schema, pascal(entries[key].candidates[0]))
+        for key, schema in reversed(schemas.items())
+    ]
+    while pending:
+        owner, schema, name = pending.pop()
+        if schema in seen:
+            continue
+        seen.add(schema)
+        if schema in repeated:
+            key = f"Part {len(entries)} {schema.at}"
+            entries[key] = ModelEntry(schema.at, owner.item, [name, f"{name} Part"], 3)
+            yield schema, key
+        words = {part: spellings[0] for part, spellings in named_parts(schema)}
+        inside = (part for part in reversed(_parts(schema)) if type(part) in _CONTAINERS)
+        pending += [(owner, part, joined(name, pascal(words.get(part, "")))) for part in inside]
+
+
+def _targets(schema: Schema) -> Iterator[str]:
+    pending = [schema]
+    for one in pending:
+        if isinstance(one, Ref):
+            yield one.target
+        elif isinstance(one, Object) and one.base:
+            yield one.base.target
+        pending += _parts(one)
+
+
+def _parts(schema: Schema) -> list[Schema]:
+    match schema:
+        case Object():
+            others = [schema.additional, schema.names, *(part for _, part in schema.patterns)]
+            return [*schema.properties.values(), *filter(None, others)]
+        case Array():
+            return [schema.items, *schema.prefix, *(rule.schema for rule in schema.contains)]
+        case Union():
+            return list(schema.members)
+        case Checked():
+            operands = (one for condition in schema.conditions for one in condition.operands)
+            return [schema.schema, *(one for one in operands if not isinstance(one, Has))]
+    return []
+
+
+def _with_parts(schema: Schema, change: Callable[[Schema], Schema]) -> Schema:
+    if all(change(part) is part for part in _parts(schema)):
+        return schema
+    match schema:
+        case Object():
+            return replace(
+                schema,
+                properties={name: change(part) for name, part in schema.properties.items()},
+                additional=schema.additional and change(schema.additional),
+                names=schema.names and change(schema.names),
+                patterns=tuple((pattern, change(part)) for pattern, part in schema.patterns),
+            )
+        case Array():
+            contains = tuple(replace(rule, schema=change(rule.schema)) for rule in schema.contains)
+            return replace(
+                schema,
+                items=change(schema.items),
+                prefix=tuple(map(change, schema.prefix)),
+                contains=contains,
+            )
+        case Union():
+            return replace(schema, members=tuple(map(change, schema.members)))
+    assert isinstance(schema, Checked)
+    conditions = tuple(
+        Condition(
+            one.keyword, tuple(part if isinstance(part, Has) else change(part) for part in one.operands)
+        )
+        for one in schema.conditions
+    )
+    return replace(schema, schema=change(schema.schema), conditions=conditions)
