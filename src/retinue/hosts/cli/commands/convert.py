@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from retinue.core.errors import ConflictError
-from retinue.hosts.cli.commands.generate import tell_issues
+from retinue.hosts.cli.issues import tell_issues
 from retinue.hosts.cli.output import emit, emit_json, json_option
 from retinue.services.codegen.generation import convert_document
 from retinue.system.files import write_atomically

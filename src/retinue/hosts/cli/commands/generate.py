@@ -4,24 +4,22 @@ import gc
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
 
 from retinue.codegen.generators.registry import STOCK
-from retinue.codegen.runner import limits
 from retinue.codegen.runner.prefork import prefork_worker
 from retinue.core.errors import RetinueError, UsageError
+from retinue.hosts.cli.issues import tell_issues
 from retinue.hosts.cli.output import emit, emit_json, json_option, report_error, tell
 from retinue.system.terminal import visible_line
 
 if TYPE_CHECKING:
-    from retinue.codegen.document.issues import Issue
     from retinue.codegen.runner.generation import Target
     from retinue.codegen.runner.report import Report
 
-_LEVELS = ("error", "warning", "info")
 _GENERATORS = f"{', '.join(STOCK)}, one of your own, or an installed module."
 
 
@@ -137,25 +135,6 @@ def _watch(
     return 0
 
 
-def tell_issues(issues: Sequence["Issue"]) -> None:
-    traced: set[str] = set()
-    # One note, such as why an operation is not supported, may hold for hundreds of items.
-    grouped: dict[object, list[Issue]] = {}
-    for number, issue in enumerate(sorted(issues, key=lambda issue: _LEVELS.index(issue.level))):
-        grouped.setdefault(issue.message if issue.level == "info" else number, []).append(issue)
-    groups = list(grouped.values())
-    for issue, *others in groups[: limits.SHOWN_ITEMS]:
-        place = f"{issue.location} and {len(others):,} more" if others else issue.location
-        parts = (_cut(part) for part in (issue.level, place, issue.message) if part)
-        tell(visible_line(": ".join(parts)))
-        frames = issue.traceback.partition("\n")[2].rpartition("\n")[0]
-        if frames and frames not in traced and len(traced) < limits.SHOWN_TRACEBACKS:
-            traced.add(frames)
-            tell("\n".join(map(_cut, frames.splitlines())))
-    if omitted := sum(map(len, groups[limits.SHOWN_ITEMS :])):
-        tell(f"and {omitted:,} more, which --json lists")
-
-
 def _describe(report: "Report", check: bool) -> None:
     from retinue.codegen.runner.ownership import abridged_lines
     from retinue.core.wording import counted
@@ -191,7 +170,3 @@ def _combined(reports: dict[str, "Report"]) -> dict[str, object]:
         "issues": [issue for each in manifests for issue in each.issues],
         "apis": reports,
     }
-
-
-def _cut(text: str) -> str:
-    return text if len(text) <= limits.SHOWN_CHARACTERS else text[: limits.SHOWN_CHARACTERS] + "..."
