@@ -5,9 +5,10 @@ import re
 import shlex
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, msgpack
+from msgspec import Meta, Struct, field, msgpack
 from msgspec.structs import replace
 
+from retinue.codegen.document.model.settings import Names, OwnTypes
 from retinue.codegen.engine.settings import GRAPHQL, EngineSettings, Filter
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.places import is_url, is_within
@@ -34,6 +35,8 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     skip: Filter | tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
     options: dict[str, dict[str, Any]] = {}
+    names: Names = field(default_factory=Names)
+    types: OwnTypes = field(default_factory=OwnTypes)
     base_url: str | None = None
     """The address at which agents call the API, in place of the document's server."""
     seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
@@ -46,7 +49,15 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
             {name: table for name, table in tables.items() if name not in unused}
             for tables in (self.enrichments, self.options)
         )
-        return EngineSettings(include=include, skip=skip, enrichments=enrichments, options=options, maps=maps)
+        return EngineSettings(
+            include=include,
+            skip=skip,
+            enrichments=enrichments,
+            options=options,
+            names=self.names,
+            types=self.types,
+            maps=maps,
+        )
 
     def for_agents(self) -> "ApiSettings":
         """Return these settings reduced to what generates the agents' tools."""

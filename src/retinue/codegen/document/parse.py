@@ -8,6 +8,7 @@ from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.items import Operation
 from retinue.codegen.document.model.names import style_of
+from retinue.codegen.document.model.settings import Names, OwnTypes
 from retinue.codegen.document.read.arrangement import ModelEntry, arrange
 from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.discriminators import Discriminators
@@ -18,7 +19,12 @@ from retinue.codegen.document.sources import Sources
 
 
 def parse(
-    sources: Sources, *, exact: bool = True, graphql: dict[str, dict[str, Any]] | None = None
+    sources: Sources,
+    *,
+    exact: bool = True,
+    graphql: dict[str, dict[str, Any]] | None = None,
+    names: Names | None = None,
+    types: OwnTypes | None = None,
 ) -> tuple[Document, list[Issue]]:
     """Return the document and its issues, or raise `DocumentError` if nothing can be read.
 
@@ -29,20 +35,22 @@ def parse(
         from retinue.codegen.document.graphql.reading import read_graphql
 
         return read_graphql(sources, graphql or {})
-    tree = Tree(sources)
-    read_pass = _ReadPass(tree, {}, frozenset(), exact)
+    tree, names = Tree(sources), names or Names()
+    read_pass = _ReadPass(tree, {}, frozenset(), exact, names)
     # A second pass is needed in two rare cases that only the first one reveals: references into the middle of
     # other schemas, whose targets must be defined once, and models that accept more than their schemas say.
     lenient = read_pass.catalog.lenient()
     if lenient or any("#" not in at or at.count("/") > 1 for at in read_pass.further_targets):
-        read_pass = _ReadPass(tree, read_pass.further_targets, lenient, exact)
+        read_pass = _ReadPass(tree, read_pass.further_targets, lenient, exact, names)
     return read_pass.finish(sources), [*tree.issues, *read_pass.issues]
 
 
 class _ReadPass:
     """One pass over an OpenAPI document's components and operations."""
 
-    def __init__(self, tree: Tree, named: dict[str, object], lenient: frozenset[str], exact: bool) -> None:
+    def __init__(
+        self, tree: Tree, named: dict[str, object], lenient: frozenset[str], exact: bool, names: Names
+    ) -> None:
         self.issues: list[Issue] = []
         info = tree.api.get("info")
         self._title = text_of(info.get("title")) if isinstance(info, dict) else ""
@@ -57,7 +65,7 @@ class _ReadPass:
             for at, (name, raw) in components.items()
         ]
         self._operation_reader = OperationReader(tree, catalog, self.issues)
-        self._operations = list(self._operation_reader.read_all())
+        self._operations = list(self._operation_reader.read_all(names))
         self.further_targets = catalog.add_targets()
 
     def finish(self, sources: Sources) -> Document:

@@ -101,4 +101,4 @@ def _variant(item: Model | Operation, variant: str) -> Model | Operation:
     name = Name(item.name.pascal + pascal(variant))
     if isinstance(item, Model):
         return replace(item, name=name, variant=variant, home=name, cycle=None, tangled=False)
-    return replace(item, name=name, variant=variant)
+    return replace(item, name=name, member=Name(item.member.pascal + pascal(variant)), variant=variant)

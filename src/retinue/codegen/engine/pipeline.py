@@ -24,7 +24,13 @@ def to_artifacts(
     issues: list[Issue] = []
     try:
         exact = settings.maps or take_snapshot is not None
-        parsed, issues = parse(document, exact=exact, graphql=settings.enrichments.get(GRAPHQL))
+        parsed, issues = parse(
+            document,
+            exact=exact,
+            graphql=settings.enrichments.get(GRAPHQL),
+            names=settings.names,
+            types=settings.types,
+        )
         issues += check_filters(settings, parsed)
         snapshot = take_snapshot(parsed) if take_snapshot else b""
         generation = BuildQueue(parsed, settings, generators)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from retinue.codegen.document.model.settings import Names, OwnTypes
 
 GRAPHQL = "graphql"
 """The enrichments under this name are read with the schema, so they apply to all generators."""
@@ -25,4 +27,6 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     """Enrichments by generator, and then by item: a model's name, an operation's id or `GET /path`."""
     options: dict[str, dict[str, Any]] = {}
     """Options by generator."""
+    names: Names = field(default_factory=Names)
+    types: OwnTypes = field(default_factory=OwnTypes)
     maps: bool = False

@@ -132,6 +132,7 @@ class _OperationBuilder:
             at=field.at,
             item=root,
             name=name,
+            member=name,
             method=kind,
             path=root,
             webhook=False,

@@ -75,14 +75,20 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
     item: str
     """The `operationId`, or else the `route`."""
     name: Name
+    """A name that is unique in the document, for functions and models."""
+    member: Name
+    """A name that is unique in the operation's group, for methods."""
     method: str
     """The HTTP method in lower case. For GraphQL it is query, mutation or subscription."""
     path: str
     """The path template, a webhook's name, or a GraphQL root field."""
     webhook: bool
     tags: tuple[str, ...]
+    """The operation's tags, followed by their ancestors."""
     tag: Name
-    """The first tag, by which operations are grouped."""
+    """The name of the operation's group."""
+    parents: tuple[Name, ...] = ()
+    """The groups that hold the operation's group, the nearest first."""
     summary: str
     description: str
     deprecated: bool

@@ -18,12 +18,13 @@ from retinue.codegen.document.model.items import (
     Parameter,
     Response,
 )
-from retinue.codegen.document.model.names import Name, Namespace
 from retinue.codegen.document.model.schemas import Notes, Object, Schema
+from retinue.codegen.document.model.settings import Names
 from retinue.codegen.document.read.access import AccessReader
 from retinue.codegen.document.read.arrangement import ModelEntry
 from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
+from retinue.codegen.document.read.naming import Naming, Unnamed, name_operations
 
 _PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
 # OpenAPI says that parameters with these names are to be ignored.
@@ -63,15 +64,18 @@ class OperationReader:
         self.access = AccessReader(tree, issues)
         self.broken: list[str] = []
 
-    def read_all(self) -> Iterator[Operation]:
+    def read_all(self, names: Names) -> Iterator[Operation]:
         found = {f"{one.webhook} {one.route}": one for one in self._find()}
-        names = Namespace("Operation").settle({key: _name_candidates(one) for key, one in found.items()})
-        tags = Namespace("Tag").settle(
-            {tag: [tag] for one in found.values() for tag in one.tags[:1] or ["default"]}
-        )
+        unnamed = {
+            key: Unnamed(
+                one.at, text_of(one.raw.get("operationId")), one.method, one.path, one.tags, one.webhook
+            )
+            for key, one in found.items()
+        }
+        namings = name_operations(unnamed, self._tree.api, names)
         for key, one in found.items():
             try:
-                yield self._read(one, names[key], tags[one.tags[0] if one.tags else "default"])
+                yield self._read(one, namings[key])
             except DocumentError as error:
                 self._mark_broken(one.route, error)
 
@@ -108,8 +112,8 @@ class OperationReader:
             raise DocumentError(at, "An object is expected here.")
         return node or {}, self._tree.locate(node, at)
 
-    def _read(self, found: _RawOperation, name: Name, tag: Name) -> Operation:
-        raw, at = found.raw, found.at
+    def _read(self, found: _RawOperation, naming: Naming) -> Operation:
+        raw, at, name, tag = found.raw, found.at, naming.name, naming.tag
         owner = ModelEntry(at, text_of(raw.get("operationId")) or found.route, [name.pascal], 2, (name, tag))
         parameters = self._find_parameters(found)
         request, request_at = self._follow(raw.get("requestBody"), f"{at}/requestBody")
@@ -129,11 +133,13 @@ class OperationReader:
             at=at,
             item=owner.item,
             name=name,
+            member=naming.member,
             method=found.method,
             path=found.path,
             webhook=found.webhook,
-            tags=found.tags,
+            tags=naming.tags,
             tag=tag,
+            parents=naming.parents,
             summary=text_of(raw.get("summary")),
             description=text_of(raw.get("description")),
             deprecated=raw.get("deprecated") is True,
@@ -307,10 +313,3 @@ def _encoding(raw: Raw, place: str, media_type: str) -> Encoding:
         raw.get("allowReserved") is True and place == "query",
         media_type,
     )
-
-
-def _name_candidates(found: _RawOperation) -> list[str]:
-    by_route = f"{found.method} {found.path.replace('{', ' by ')}"
-    if not (identifier := text_of(found.raw.get("operationId"))):
-        return [by_route]
-    return [identifier, f"{identifier} {found.method}", f"{identifier} {by_route}"]

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from retinue.codegen.document.issues import Issue
+from retinue.codegen.document.model.settings import Names, OwnTypes
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.settings import EngineSettings, Filter
 from retinue.codegen.limits import SCHEMA_DEPTH
@@ -48,6 +49,8 @@ class GenerationSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
     skip: tuple[Filter, ...] = ()
     enrichments: dict[str, dict[str, dict[str, Any]]] = {}
     options: dict[str, dict[str, Any]] = {}
+    names: Names = msgspec.field(default_factory=Names)
+    types: OwnTypes = msgspec.field(default_factory=OwnTypes)
 
     def __post_init__(self) -> None:
         """Refuse values that JSON can hold, but that TOML cannot or a worker cannot be sent."""
