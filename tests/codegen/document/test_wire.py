@@ -158,3 +158,20 @@ def test_basic_and_bearer_at_once_come_last_and_alone_are_a_warning():
     _, operation, issues = read({"security": [both, {"basic": []}]}, **top)
     assert (list(map(len, operation.security)), issues) == ([1, 2], [])
     assert "No request can meet this" in read({"security": [both]}, **top)[2][0].message
+
+
+def test_a_response_has_its_headers_and_a_broken_one_is_no_issue():
+    headers = {
+        "X-Left": {"required": True, "schema": ref("Count")},
+        "X-Tags": {"content": {"text/plain": {"schema": {"type": "array", "items": TEXT}}}},
+        "X-Lost": {"schema": ref("Nowhere")},
+        "Content-Type": {"schema": TEXT},
+    }
+    document, operation, issues = read(
+        {"responses": {"200": {"headers": headers}}}, schemas={"Count": INTEGER}
+    )
+
+    found = [(one.name, one.required, type(one.schema).__name__) for one in operation.responses[0].headers]
+    assert found == [("X-Left", True, "Number"), ("X-Tags", False, "Array"), ("X-Lost", False, "Anything")]
+    assert operation.responses[0].headers[0].at == "/paths/~1things/post/responses/200/headers/X-Left"
+    assert (issues, len(document.models)) == ([], 1)

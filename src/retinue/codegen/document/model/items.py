@@ -62,10 +62,21 @@ class Content(Struct, frozen=True):
     encodings: dict[str, Encoding] = {}
 
 
+class Header(Struct, frozen=True):
+    """A header of a response. No code is generated for it, so it has no model."""
+
+    at: str
+    name: str
+    required: bool
+    schema: Schema
+    """A scalar or a list of scalars, with no reference in it, or else `Anything`."""
+
+
 class Response(Struct, frozen=True):
     status: str
     description: str
     contents: tuple[Content, ...]
+    headers: tuple[Header, ...] = ()
 
 
 class Operation(Struct, frozen=True, eq=False, kw_only=True):

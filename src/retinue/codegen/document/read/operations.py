@@ -23,6 +23,7 @@ from retinue.codegen.document.model.settings import Names
 from retinue.codegen.document.read.access import AccessReader
 from retinue.codegen.document.read.arrangement import ModelEntry
 from retinue.codegen.document.read.catalog import ModelCatalog
+from retinue.codegen.document.read.headers import HeaderReader
 from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
 from retinue.codegen.document.read.naming import Naming, Unnamed, name_operations
 
@@ -61,6 +62,7 @@ class OperationReader:
         self._parameter_schemas: dict[str, tuple[Schema, list[str]]] = {}
         self._shared_parameters: dict[str, tuple[Parameter, Raw]] = {}
         self._shared_responses: dict[tuple[str, str], Response] = {}
+        self._headers = HeaderReader(tree, catalog.reader, issues)
         self.access = AccessReader(tree, issues)
         self.broken: list[str] = []
 
@@ -158,7 +160,9 @@ class OperationReader:
             return known
         raw, at = self._follow(node, child(f"{owner.at}/responses", status))
         contents = self._read_contents(raw, at, owner, role, own=status.startswith("2"))
-        response = Response(status, text_of(raw.get("description")), contents)
+        response = Response(
+            status, text_of(raw.get("description")), contents, self._headers.headers_of(raw, at)
+        )
         if key[1] and not status.startswith("2") and _SHARED.match(at):
             self._shared_responses[key] = response
         return response
