@@ -108,8 +108,8 @@ def test_a_broken_item_exits_1_and_the_rest_is_written(project):
     project.write("api.json", document(Pet=PET, **broken))
     done = project.run(*GENERATE, code=1)
     assert place_of(project, "PetSchema")
-    assert "\x1b" not in done.stderr and len(done.stderr.splitlines()) == 21
-    assert done.stderr.startswith("error: /components/schemas/Bad\\x1b")
+    assert "\x1b" not in done.stderr and "    and 27 more, which --json lists\n" in done.stderr
+    assert done.stderr.startswith("error: 30 places: ") and "/components/schemas/Bad\\x1b" in done.stderr
 
 
 def small_disk():

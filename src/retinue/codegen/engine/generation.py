@@ -15,7 +15,7 @@ from retinue.codegen.engine.enrichments import Enrichments
 from retinue.codegen.engine.failures import GeneratorFailure, failure
 from retinue.codegen.engine.manifest import Outcome
 from retinue.codegen.engine.projection import AnySubject, Generator, Member, Projection, Snippet
-from retinue.codegen.engine.selection import is_selected
+from retinue.codegen.engine.selection import Unread, is_selected
 from retinue.codegen.engine.settings import EngineSettings
 
 Key: TypeAlias = tuple[str, str]
@@ -36,6 +36,8 @@ class BuildQueue:
         self.settings = settings
         self.results: dict[str, dict[str, Outcome]] = {}
         self.issues: list[Issue] = []
+        self.covered: set[str] = set()
+        """The locations of the items that are in the output, or would be if a generator had not failed."""
         self.projections: dict[Key, Projection[Any]] = {}
         self.code: dict[Key, Snippet] = {}
         self.repeats: dict[object, tuple[Snippet, Projection[Any]]] = {}
@@ -94,9 +96,25 @@ class BuildQueue:
             kept |= wanted
             found = [self.projections[key] for key in wanted]
             wanted = set().union(*[one.peers for one in found], *[one.required for one in found]) - kept
+        listing = {one.info.name for one in self._generators if one.on_api}
+        self.covered.update(call.subject.at for call in calls if call.keys or call.generator in listing)
+        self.covered.update(self.projections[key].subject.at for key in kept)
         return sorted(
             [key for key, one in self.projections.items() if key in kept and not isinstance(one, Member)]
         )
+
+    def settle(self, broken: Unread) -> bool:
+        """Return whether some generator selects a broken item. For the others, record it as skipped."""
+        is_wanted = False
+        for generator in self._generators:
+            name = generator.info.name
+            if not (generator.on_model if broken.name else generator.on_operation):
+                continue
+            if is_selected(self.settings, name, broken):
+                is_wanted = True
+            elif broken.label in self.results[name]:
+                self.results[name][broken.label] = "skipped"
+        return is_wanted
 
     def _build_and_filter(self, calls: list[_Call]) -> list[_Call]:
         """Build all that is queued. Return the calls that succeeded, and record the others as failed."""
@@ -161,6 +179,8 @@ class BuildQueue:
     def _fail(self, generator: str, item: AnySubject, cause: GeneratorFailure) -> None:
         outcome, message, traceback = cause
         self.results[generator][_label(item)] = outcome
+        if outcome == "error":
+            self.covered.add(item.at)
         self.issues.append(
             Issue("error" if outcome == "error" else "info", item.at, f"{generator}: {message}", traceback)
         )

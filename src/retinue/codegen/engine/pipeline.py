@@ -36,6 +36,10 @@ def to_artifacts(
         generation = BuildQueue(parsed, settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)
+        if issues and generators:
+            from retinue.codegen.engine.relevance import relevant_issues
+
+            issues = relevant_issues(issues, generation)
     except DocumentError as error:
         return _aborted([error.issue, *issues])
     except RecursionError:
