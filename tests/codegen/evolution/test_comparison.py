@@ -57,6 +57,8 @@ SCHEMAS = [
     (thing("a", a=TEXT), thing(a=TEXT), "optional", "Pet.a: now optional", RESPONSES),
     (field(TEXT), field(INTEGER), "retyped", "Pet.a: retyped from string to integer", BOTH),
     (field(INTEGER), field(NUMBER), "retyped", "Pet.a: retyped from integer to number", RESPONSES),
+    (field(INTEGER), field(INTEGER | {"format": "int64"}), "retyped",
+     "Pet.a: retyped from integer to integer (int64)", NEITHER),
     (field(NUMBER), field(INTEGER), "retyped", "Pet.a: retyped from number to integer", REQUESTS),
     (field(TEXT), field({"enum": ["x"]}), "retyped", 'Pet.a: retyped from string to one of "x"', REQUESTS),
     (field(TEXT), field(TEXT | {"format": "uuid"}), "retyped", "Pet.a: retyped from string to string (uuid)",
@@ -120,10 +122,81 @@ def posting(media_type="application/json", **more):
     return operation(method="post", requestBody=content(TEXT, media_type) | more)
 
 
+def answering(**headers):
+    return operation(responses={"200": content(TEXT) | {"headers": headers}})
+
+
+def form(**encoding):
+    media = {"schema": field({"type": "array", "items": TEXT}), "encoding": {"a": encoding}}
+    return operation(method="post", requestBody={"content": {"application/x-www-form-urlencoded": media}})
+
+
+def guarded(*security, **schemes):
+    document = operation(security=list(security))
+    document["components"]["securitySchemes"] = schemes
+    return document
+
+
+def oauth(*scopes, flow="clientCredentials", url="/token"):
+    return {"type": "oauth2", "flows": {flow: {"tokenUrl": url, "scopes": dict.fromkeys(scopes, "")}}}
+
+
+def choosing(name="kind", **mapping):
+    union = {"oneOf": [ref("Cat"), ref("Dog")]}
+    if name:
+        targets = {value: ref(target)["$ref"] for value, target in mapping.items()}
+        union["discriminator"] = {"propertyName": name, "mapping": targets}
+    cat, dog = (thing("kind", "sort", kind=TEXT, sort=TEXT, **{own: TEXT}) for own in ("purr", "bark"))
+    return sending(RESPONSES, Pet=union, Cat=cat, Dog=dog)
+
+
+BEARER, RATE = {"type": "http", "scheme": "bearer"}, {"schema": INTEGER}
 # fmt: off
+DETAILS = [
+    (answering(Rate=RATE), answering(), "list response 200 header Rate: removed", RESPONSES),
+    (answering(), answering(Rate=RATE | {"required": True}), "list response 200 header Rate: added", NEITHER),
+    (answering(Rate=RATE | {"required": True}), answering(rate=RATE),
+     "list response 200 header Rate: now optional", RESPONSES),
+    (answering(Rate=RATE), answering(Rate={"schema": TEXT}),
+     "list response 200 header Rate: retyped from integer to string", RESPONSES),
+    (form(), form(explode=False), "list body: field a now written as form", REQUESTS),
+    (guarded({"a": []}, a=BEARER, b=BEARER), guarded({"b": []}, a=BEARER, b=BEARER),
+     "list: needs b, where it needed a", REQUESTS),
+    (guarded({"a": []}, a=BEARER, b=BEARER), guarded({"a": []}, {"b": []}, a=BEARER, b=BEARER),
+     "list: needs a or b, where it needed a", NEITHER),
+    (guarded({"a": []}, a=BEARER), guarded({"b": []}, b=BEARER), "security scheme a: renamed to b", CODE),
+    (guarded(a=BEARER), guarded(), "security scheme a: removed", CODE),
+    (guarded(), guarded(a=BEARER), "security scheme a: added", NEITHER),
+    (guarded({"a": []}, a=BEARER), guarded({"a": []}, a=oauth()),
+     "security scheme a: retyped from http bearer to oauth2", REQUESTS),
+    (guarded({"a": []}, a=oauth()), guarded({"a": []}, a=oauth(url="/t")),
+     "security scheme a: tokenUrl from /token to /t", REQUESTS),
+    (guarded(a=oauth()), guarded(a=oauth(url="/t")), "security scheme a: tokenUrl from /token to /t",
+     NEITHER),
+    (guarded({"a": []}, a=oauth("r", "w")), guarded({"a": []}, a=oauth("r")),
+     "security scheme a: scope w removed", REQUESTS),
+    (guarded({"a": []}, a=oauth("r")), guarded({"a": []}, a=oauth("r", "w")),
+     "security scheme a: scope w added", NEITHER),
+    (guarded({"a": []}, a=oauth()), guarded({"a": []}, a={"type": "oauth2", "flows": {}}),
+     "security scheme a: flow clientCredentials removed", REQUESTS),
+    (choosing(c="Cat", d="Dog"), choosing(c="Cat", d="Dog", puppy="Dog"), 'Pet: kind "puppy" now selects Dog',
+     RESPONSES),
+    (choosing(c="Cat", d="Dog", x="Dog"), choosing(c="Cat", d="Dog"), 'Pet: kind "x" no longer selects Dog',
+     NEITHER),
+    (choosing(c="Cat", d="Dog", x="Dog"), choosing(c="Cat", d="Dog", x="Cat"),
+     'Pet: kind "x" now selects Cat, not Dog', RESPONSES),
+    (choosing(), choosing("sort"), "Pet: discriminator from kind to sort", RESPONSES),
+    (choosing(), choosing(""), "Pet: loosened: discriminator kind dropped", RESPONSES),
+    (sending(REQUESTS, Pet={"anyOf": [thing(a=TEXT), thing(b=TEXT)]}),
+     sending(REQUESTS, Pet={"oneOf": [thing(a=TEXT), thing(b=TEXT)]}),
+     "Pet: tightened: must fit only one member", REQUESTS),
+]
 OPERATIONS = [
-    (api({}, {}), operation(), "list: added, as GET /pets", NEITHER),
-    (operation(), api({}, {}), "list: removed", REQUESTS),
+    *DETAILS,
+    (guarded({"a": ["r"]}, a=oauth("r", "w")), guarded({"a": ["r", "w"]}, a=oauth("r", "w")),
+     "list: needs a bearer token (r, w), where it needed a bearer token (r)", REQUESTS),
+    (operation() | {"paths": {}}, operation(), "list: added, as GET /pets", NEITHER),
+    (operation(), operation() | {"paths": {}}, "list: removed", REQUESTS),
     (operation(), operation(operationId="search"), "list: renamed to search", CODE),
     (operation(), operation("/animals"), "list: moved from GET /pets to GET /animals", REQUESTS),
     (operation(tags=["a"]), operation(tags=["b"]), "list: moved from the tag A to B", CODE),
@@ -167,6 +240,32 @@ OPERATIONS = [
 @pytest.mark.parametrize(("old", "new", "sentence", "breaks"), OPERATIONS, ids=[x[2] for x in OPERATIONS])
 def test_changes_to_operations_and_models(old, new, sentence, breaks):
     assert told(old, new) == {sentence: breaks}
+
+
+def of_the_first_edition(document):
+    """A snapshot without what the first edition did not record."""
+    added = {"edition", "too_deep", "schemes", "headers", "encodings"}
+    added |= {"exclusive", "discriminator", "selected_by"}
+    stored = json.loads(
+        dump(snapshot(document)), object_hook=lambda node: {k: v for k, v in node.items() if k not in added}
+    )
+    return load(json.dumps(stored).encode())
+
+
+@pytest.mark.parametrize("document", [one for case in DETAILS for one in case[:2]])
+def test_what_an_earlier_release_did_not_record_is_no_change(document):
+    assert compare(of_the_first_edition(document), snapshot(document)) == []
+
+
+def test_a_shared_header_changes_once():
+    def version(schema):
+        response = {"description": "", "headers": {"Rate": {"$ref": "#/components/headers/Rate"}}}
+        paths = {f"/{name}": {"get": {"operationId": name, "responses": {"200": response}}} for name in "ab"}
+        return snapshot(api({}, paths, headers={"Rate": {"schema": schema}}))
+
+    (change,) = compare(version(INTEGER), version(TEXT))
+    assert (change.subject, change.operations) == ("response header Rate", ("a", "b"))
+    assert change.location == "/components/headers/Rate"
 
 
 SDL = """

@@ -27,6 +27,7 @@ Part: TypeAlias = Literal[
     "parameter",
     "body",
     "status",
+    "header",
     "media_type",
     "security",
     "server",

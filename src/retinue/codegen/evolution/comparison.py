@@ -53,7 +53,8 @@ def differences(old: ApiShape, new: ApiShape) -> list[Difference]:
     groups = defaultdict(list)
     for finding in walk.findings:
         # `allOf` or a shared parameter repeats a change that was written in one place.
-        groups[finding.location, finding.kind, finding.detail].append(finding)
+        header = _header_of(finding.point)  # one definition may serve under several names
+        groups[finding.location, finding.kind, finding.detail, header].append(finding)
     found = [_merge_findings(group, reachability, old) for group in groups.values()]
     return sorted(
         found,
@@ -102,7 +103,7 @@ def _compare_models(walk: SchemaWalk) -> None:
         point = ComparisonPoint(
             walk.new_unit(), name, "model", Anchor("names", new[name]), BOTH, (new[name].at,)
         )
-        walk.note(point, "added", "added", new[name].at)
+        walk.note(point, "added", walk.addition_detail(name), new[name].at)
 
 
 class _Reachability:
@@ -154,6 +155,8 @@ def _merge_findings(group: list[ChangeFinding], reachability: _Reachability, old
     subject = first.point.label
     if first.point.part == "parameter" and len({one.point.label for one in group}) > 1 and not old.graphql:
         subject = " ".join(subject.split(" ")[-3:])  # several operations share it, so drop the operation's id
+    elif first.point.part == "header" and len({one.point.label for one in group}) > 1:
+        subject = f"response header {_header_of(first.point)}"
     change = Change(
         kind=first.kind,
         part=first.point.part,
@@ -165,6 +168,10 @@ def _merge_findings(group: list[ChangeFinding], reachability: _Reachability, old
     )
     homes = frozenset(home for one in group for home in one.point.homes)
     return Difference(change, frozenset(one.point.anchor for one in group), homes)
+
+
+def _header_of(point: ComparisonPoint) -> str:
+    return point.label.rpartition(" header ")[2] if point.part == "header" else ""
 
 
 def _breaks_code(finding: ChangeFinding, *, is_sent: bool) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeAlias
 
 from retinue.codegen.evolution.changes import Kind
-from retinue.codegen.evolution.findings import BOTH, REQUESTS, RESPONSES, Directions
+from retinue.codegen.evolution.findings import BOTH, NEITHER, REQUESTS, RESPONSES, Directions
 from retinue.codegen.evolution.renames import json_type
 from retinue.codegen.evolution.shapes import SchemaShape, value_text
 from retinue.core.wording import abridged
@@ -16,6 +16,8 @@ NAMED_VALUES = 8
 ConstraintChange: TypeAlias = tuple[Kind, str, Directions]
 
 _WIDER_FORMATS = {("int32", "int64"), ("float", "double")}
+# A number with no format is taken to have one of these.
+_USUAL_FORMATS = ({"", "int64"}, {"", "double"})
 
 
 def describe(shape: SchemaShape) -> str:
@@ -57,7 +59,9 @@ def constraints(old: SchemaShape, new: SchemaShape) -> Iterator[ConstraintChange
     if old.format != new.format:
         wider = not new.format or (old.format, new.format) in _WIDER_FORMATS
         narrower = not old.format or (new.format, old.format) in _WIDER_FORMATS
-        if wider:
+        if old.type != "string" and {old.format, new.format} in _USUAL_FORMATS:
+            breaks = NEITHER
+        elif wider:
             breaks = RESPONSES
         elif narrower:
             breaks = REQUESTS

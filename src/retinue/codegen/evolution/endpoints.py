@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 
 from msgspec.structs import replace
 
+from retinue.codegen.evolution.access import SecurityComparison
 from retinue.codegen.evolution.changes import Direction, Part
 from retinue.codegen.evolution.constraints import join_abridged
 from retinue.codegen.evolution.findings import (
@@ -28,11 +29,13 @@ class Endpoints:
 
     def __init__(self, walk: SchemaWalk) -> None:
         self._walk = walk
+        self._access = SecurityComparison(walk)
         self.roots: list[tuple[int, Direction, str]] = []
         """A (unit, direction, operation id) triple for each unit that an operation sends directly."""
 
     def compare(self) -> None:
         walk = self._walk
+        self.roots += self._access.compare_schemes()
         pairs = _match_operations(walk.old.operations, walk.new.operations)
         for old in walk.old.operations:
             if new := pairs.get(old):
@@ -44,7 +47,9 @@ class Endpoints:
         kept = set(pairs.values())
         for new in (one for one in walk.new.operations if one not in kept):
             detail = "added" if new.id == new.route or walk.new.graphql else f"added, as {new.route}"
-            walk.note(self._point(new, new, "requests"), "added", detail, new.at)
+            walk.note(
+                self._point(new, new, "requests"), "added", walk.addition_detail(new.route, detail), new.at
+            )
 
     def _point(self, old: OperationShape, new: OperationShape, direction: Direction) -> ComparisonPoint:
         if new.webhook:  # here the API makes the request
@@ -65,35 +70,19 @@ class Endpoints:
             note(call, "moved", f"moved from the tag {old.tag} to {new.tag}", new.at, code=True)
         if new.deprecated and not old.deprecated:
             note(call, "deprecated", "deprecated", new.at)
-        self._access(call, old, new)
+        self._servers(call, old, new)
+        self._access.compare_requirements(call, old, new)
         self._parameters(call, old, new)
         self._body(_within(call, "body", "argument" if self._walk.new.graphql else "body"), old, new)
         self._responses(replace(self._point(old, new, "responses"), anchor=call.anchor), old, new)
 
-    def _access(self, point: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
+    def _servers(self, point: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
         if old.servers != new.servers:
             before, after = old.servers or self._walk.old.servers, new.servers or self._walk.new.servers
             if before != after:
                 detail = f"servers from {join_abridged(before) or 'none'} to {join_abridged(after) or 'none'}"
                 breaks = REQUESTS if {*before} - {*after} else NEITHER
                 self._walk.note(replace(point, part="server"), "changed", detail, new.at, breaks)
-        was, now = _describe_security(old), _describe_security(new)
-        if was != now:
-            still_works = all(
-                any(
-                    all(key in held and {*scopes} <= {*held[key]} for key, scopes in one.items())
-                    for one in new.security or [{}]
-                )
-                for held in old.security or [{}]
-            )
-            detail = f"needs {now}, where it needed {was}"
-            self._walk.note(
-                replace(point, part="security"),
-                "changed",
-                detail,
-                new.at,
-                NEITHER if still_works else REQUESTS,
-            )
 
     def _parameters(self, point: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
         walk = self._walk
@@ -163,6 +152,19 @@ class Endpoints:
             elif old.body_required and not new.body_required:
                 walk.note(point, "optional", "now optional", f"{new.at}/requestBody", RESPONSES)
             self._contents(point, old.body, new.body, f"{new.at}/requestBody")
+            if walk.is_detailed:
+                self._encodings(point, old, new)
+
+    def _encodings(self, point: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
+        before, after = (
+            {name for one in operation.body.values() for name in api.resolve(one).properties}
+            for api, operation in ((self._walk.old, old), (self._walk.new, new))
+        )
+        for name in sorted(before & after):
+            if old.encodings.get(name) != new.encodings.get(name):
+                here = replace(point, part="property")
+                detail = f"field {name} now written as {new.encodings.get(name, 'usual')}"
+                self._walk.note(here, "changed", detail, f"{new.at}/requestBody", REQUESTS)
 
     def _responses(self, point: ComparisonPoint, old: OperationShape, new: OperationShape) -> None:
         note, old_responses, new_responses = self._walk.note, old.responses, new.responses
@@ -184,6 +186,23 @@ class Endpoints:
                 self._contents(
                     replace(here, part="body"), old_responses[status], new_responses[pairs[status]], at
                 )
+                if self._walk.is_detailed:
+                    self._headers(here, old.headers.get(status), new.headers.get(pairs[status]))
+
+    def _headers(self, point: ComparisonPoint, old: SchemaShape | None, new: SchemaShape | None) -> None:
+        walk = self._walk
+        before, after = (
+            {name.lower(): (name, shape) for name, shape in (one.properties if one else {}).items()}
+            for one in (old, new)
+        )
+        for key, (name, shape) in (after | before).items():
+            here = _within(point, "header", f"header {name}")
+            if key not in after:
+                walk.note(here, "removed", "removed", shape.at, BOTH)
+            elif key not in before:
+                walk.note(here, "added", "added", shape.at, REQUESTS if shape.required else NEITHER)
+            else:
+                walk.property(here, shape, after[key][1], NOWHERE)
 
     def _contents(
         self, point: ComparisonPoint, old_contents: Contents, new_contents: Contents, at: str
@@ -243,7 +262,7 @@ def _route_key(operation: OperationShape) -> tuple[bool, str, str]:
 
 
 def _schemas(operation: OperationShape) -> tuple[bytes, ...]:
-    return tuple(signature(shape) for _, shape in operation.parts())
+    return tuple(signature(shape) for _, shape in operation.parts_but_headers())
 
 
 def _is_distinctive(operation: OperationShape) -> bool:
@@ -263,16 +282,6 @@ def _by_place(operation: OperationShape) -> dict[tuple[str, str], tuple[str, Sch
         for place, group in operation.parameters.items()
         for name, shape in group.properties.items()
     }
-
-
-def _describe_security(operation: OperationShape) -> str:
-    def words(alternative: dict[str, tuple[str, ...]]) -> str:
-        parts = (
-            f"{key} ({', '.join(scopes)})" if scopes else key for key, scopes in sorted(alternative.items())
-        )
-        return " and ".join(parts) or "no credential"
-
-    return " or ".join(sorted(set(map(words, operation.security or [{}]))))
 
 
 def _base_type(media_type: str) -> str:

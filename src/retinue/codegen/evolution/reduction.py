@@ -12,7 +12,7 @@ from retinue.codegen.document.model.inline import is_record
 from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.document.model.schemas import Schema
-from retinue.codegen.evolution.shapes import SchemaShape, Type, signature, value_text
+from retinue.codegen.evolution.shapes import ANY_OTHER, SchemaShape, Type, signature, value_text
 
 _PLAIN: dict[type, Type] = {schemas.Boolean: "boolean", schemas.File: "file", schemas.Nothing: "nothing"}
 
@@ -30,6 +30,7 @@ class Reducer:
         self._shapes: dict[str, SchemaShape] = {}
         self._pending: list[tuple[str, Model]] = []
         self._referred: set[str] = set()
+        self.too_deep: set[str] = set()
 
     def refer(self, model: Model) -> str:
         """Include a model in the snapshot, and return its key there."""
@@ -52,11 +53,11 @@ class Reducer:
         return self._reduce_model(model) if model.tag else SchemaShape("ref", self.refer(model), at=model.at)
 
     def reduce(self, schema: Schema, owner: Model | None = None, depth: int = 0) -> SchemaShape:
-        shape = (
-            self._reduce_type(schema, owner, depth + 1)
-            if depth < limits.SNAPSHOT_DEPTH
-            else SchemaShape("any")
-        )
+        if depth < limits.SNAPSHOT_DEPTH:
+            shape = self._reduce_type(schema, owner, depth + 1)
+        else:
+            shape = SchemaShape("any")
+            self.too_deep.add(schema.at)
         shape.at = schema.at
         shape.null = shape.null or schema.nullable
         if notes := schema.notes:
@@ -118,7 +119,7 @@ class Reducer:
             case schemas.Object():
                 return self._object(schema, owner, depth)
             case schemas.Union():
-                return SchemaShape("union", members=tuple(map(inner, schema.members)))
+                return _union(schema, tuple(map(inner, schema.members)))
             case schemas.Checked():
                 shape = inner(schema.schema)
                 for one in schema.conditions:
@@ -154,6 +155,17 @@ class Reducer:
             properties=properties,
             others=None if others and others.type == "any" else others,
         )
+
+
+def _union(schema: schemas.Union, members: tuple[SchemaShape, ...]) -> SchemaShape:
+    if not schema.selection:
+        return SchemaShape(
+            "union", members=members, exclusive=schema.exclusive, discriminator=schema.tag or ""
+        )
+    for member, selector in zip(members, schema.selection.selectors, strict=True):
+        others = [ANY_OTHER] if selector.is_default else []
+        member.selected_by = tuple(sorted([*map(value_text, selector.values), *others]))
+    return SchemaShape("union", members=members, discriminator=schema.selection.name)
 
 
 def _number(schema: schemas.Number) -> SchemaShape:

@@ -10,6 +10,13 @@ from retinue.codegen.document.issues import child
 from retinue.codegen.evolution.changes import Direction
 
 FORMAT = 1
+EDITION = 1
+"""Counts what was added to the format. Only what two snapshots both record is compared.
+
+Edition 1 has response headers, security schemes, the encodings of forms, and how unions select their members.
+"""
+ANY_OTHER = ""
+"""The entry of `selected_by` for the member that an unlisted value selects."""
 
 Type: TypeAlias = Literal[
     "any", "nothing", "boolean", "string", "integer", "number", "file",
@@ -48,6 +55,12 @@ class SchemaShape(Struct, eq=False, omit_defaults=True):
     others: "SchemaShape | None" = None
     """The shape of an object's additional properties."""
     members: tuple["SchemaShape", ...] = ()
+    exclusive: bool = False
+    """Whether a value could fit several members, and must fit only one."""
+    discriminator: str = ""
+    """The property that tells the members apart."""
+    selected_by: tuple[str, ...] = ()
+    """For a member of a union, the discriminator's values that select it, as JSON."""
     arguments: "SchemaShape | None" = None
     """The arguments of a GraphQL field."""
 
@@ -63,6 +76,24 @@ class SchemaShape(Struct, eq=False, omit_defaults=True):
 
 Contents: TypeAlias = dict[str, SchemaShape]
 """The shapes of a body, by media type."""
+Alternative: TypeAlias = dict[str, tuple[str, ...]]
+"""One way to be allowed a call: the scopes that it needs of each credential."""
+
+
+class FlowShape(Struct, omit_defaults=True):
+    urls: dict[str, str] = {}
+    scopes: tuple[str, ...] = ()
+
+
+class SchemeShape(Struct, omit_defaults=True):
+    """The shape of a security scheme."""
+
+    name: str
+    at: str
+    credential: str
+    """How the credential is sent, as `OperationShape.security` words it."""
+    protocol: str
+    flows: dict[str, FlowShape] = {}
 
 
 class OperationShape(Struct, eq=False, omit_defaults=True):
@@ -77,14 +108,20 @@ class OperationShape(Struct, eq=False, omit_defaults=True):
     webhook: bool = False
     deprecated: bool = False
     about: str = ""
-    security: tuple[dict[str, tuple[str, ...]], ...] = ()
-    """Alternatives, each with the scopes that it needs of each credential."""
+    security: tuple[Alternative, ...] = ()
+    """The requirements, with each credential described by how it is sent."""
+    schemes: tuple[Alternative, ...] = ()
+    """The same requirements, by the keys of their schemes."""
     servers: tuple[str, ...] = ()
     parameters: dict[str, SchemaShape] = {}
     """For each place, an object that holds the parameters sent there."""
     body: Contents = {}
     body_required: bool = False
+    encodings: dict[str, str] = {}
+    """How the fields of a form are written, where that is not the usual way."""
     responses: dict[str, Contents] = {}
+    headers: dict[str, SchemaShape] = {}
+    """For each status that has any, an object that holds the response's headers."""
 
     @property
     def route(self) -> str:
@@ -95,6 +132,11 @@ class OperationShape(Struct, eq=False, omit_defaults=True):
         return [shape for contents in self.responses.values() for shape in contents.values()]
 
     def parts(self) -> Iterator[tuple[str, SchemaShape]]:
+        yield from self.parts_but_headers()
+        for status, shape in self.headers.items():
+            yield f"{self.at}/responses/{status}/headers", shape
+
+    def parts_but_headers(self) -> Iterator[tuple[str, SchemaShape]]:
         for shape in self.parameters.values():
             yield self.at, shape
         for media_type, shape in self.body.items():
@@ -108,10 +150,14 @@ class ApiShape(Struct, eq=False, kw_only=True):
     """A snapshot of an API."""
 
     format: int
+    edition: int = 0
     graphql: bool = False
     servers: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
     """The models and routes that were left out because of an error."""
+    too_deep: tuple[str, ...] = ()
+    """The locations of the schemas that are recorded as any value, for their depth."""
+    schemes: dict[str, SchemeShape] = {}
     operations: tuple[OperationShape, ...] = ()
     models: dict[str, SchemaShape] = {}
 

@@ -4,10 +4,19 @@ from collections.abc import Callable, Iterable
 
 from retinue.codegen.document.model.access import Scheme
 from retinue.codegen.document.model.document import Document
-from retinue.codegen.document.model.items import Content, Model, Operation, Parameter
+from retinue.codegen.document.model.items import Content, Encoding, Model, Operation, Response
 from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.evolution.reduction import Reducer
-from retinue.codegen.evolution.shapes import FORMAT, ApiShape, Contents, OperationShape, SchemaShape
+from retinue.codegen.evolution.shapes import (
+    EDITION,
+    FORMAT,
+    ApiShape,
+    Contents,
+    FlowShape,
+    OperationShape,
+    SchemaShape,
+    SchemeShape,
+)
 
 
 def take_snapshot(
@@ -27,9 +36,12 @@ def take_snapshot(
             shape.properties = {name: part for name, part in shape.properties.items() if part.at not in roots}
     return ApiShape(
         format=FORMAT,
+        edition=EDITION,
         graphql=document.is_graphql,
         servers=tuple(sorted(server.default_url for server in document.servers)),
         broken=tuple(sorted((*document.pruned_components, *document.pruned_operations))),
+        too_deep=tuple(sorted(reducer.too_deep)),
+        schemes={one.key: _scheme_shape(one) for one in sorted(document.schemes, key=lambda one: one.key)},
         operations=tuple(sorted(operations, key=lambda one: (one.webhook, one.path, one.method))),
         models=dict(sorted(models.items())),
     )
@@ -45,7 +57,7 @@ def _operation_shape(document: Document, reducer: Reducer, operation: Operation)
     parameters = {place: reducer.part(key) for place, key in operation.parameter_models.items()}
     for parameter in operation.parameters:
         if shape := parameters[parameter.place].properties.get(parameter.name):
-            shape.style, shape.only = _style(parameter), None
+            shape.style, shape.only = _style(parameter.encoding, parameter.place), None
     prose = operation.summary + operation.description
     responses = sorted(operation.responses, key=lambda one: one.status)
     return OperationShape(
@@ -62,12 +74,31 @@ def _operation_shape(document: Document, reducer: Reducer, operation: Operation)
             {_credential(one.scheme): tuple(sorted(one.scopes)) for one in alternative}
             for alternative in operation.security
         ),
+        schemes=tuple(
+            {one.scheme.key: tuple(sorted(one.scopes)) for one in alternative}
+            for alternative in operation.security
+        ),
         servers=tuple(sorted(server.default_url for server in operation.servers)),
         parameters=parameters,
         body=contents(operation.body),
         body_required=operation.body_required,
+        encodings={
+            name: style
+            for one in sorted(operation.body, key=lambda one: one.media_type)
+            for name, encoding in sorted(one.encodings.items())
+            if (style := _style(encoding, "query"))
+        },
         responses={one.status: contents(one.contents) for one in responses},
+        headers={one.status: _headers(reducer, operation, one) for one in responses if one.headers},
     )
+
+
+def _headers(reducer: Reducer, operation: Operation, response: Response) -> SchemaShape:
+    shapes = {}
+    for header in sorted(response.headers, key=lambda one: one.name):
+        shape = shapes[header.name] = reducer.reduce(header.schema)
+        shape.at, shape.required = header.at, header.required
+    return SchemaShape("object", properties=shapes, at=f"{operation.at}/responses/{response.status}/headers")
 
 
 def _use_whole_types(document: Document, reducer: Reducer, operations: list[OperationShape]) -> None:
@@ -81,16 +112,22 @@ def _use_whole_types(document: Document, reducer: Reducer, operations: list[Oper
             whole.names, whole.deprecated, whole.arguments = selected.names, False, None
 
 
-def _style(parameter: Parameter) -> str:
-    """Describe how a parameter is written, or return "" if that is the default for its place."""
-    encoding = parameter.encoding
-    default = "form" if parameter.place in ("query", "cookie") else "simple"
+def _style(encoding: Encoding, place: str) -> str:
+    """Describe how a parameter or a field is written, or return "" if that is the default for its place."""
+    default = "form" if place in ("query", "cookie") else "simple"
     style = encoding.style or default
     explodes = style == "form" if encoding.explode is None else encoding.explode
     explodes |= style == "deepObject"  # `explode` makes no difference to this style
     if (style, explodes) == (default, default == "form"):
         return encoding.media_type
     return encoding.media_type or (f"{style}, exploded" if explodes else style)
+
+
+def _scheme_shape(scheme: Scheme) -> SchemeShape:
+    flows = {one.name: FlowShape(dict(one.urls), tuple(sorted(one.scopes))) for one in scheme.flows}
+    return SchemeShape(
+        scheme.name.pascal, scheme.at, _credential(scheme), scheme.protocol, dict(sorted(flows.items()))
+    )
 
 
 def _credential(scheme: Scheme) -> str:

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from retinue.codegen.evolution.changes import Kind, Part
 from retinue.codegen.evolution.constraints import constraints, describe, retyping
+from retinue.codegen.evolution.discriminators import selection_changes
 from retinue.codegen.evolution.findings import (
     BOTH,
     NEITHER,
@@ -37,6 +38,8 @@ class SchemaWalk:
     def __init__(self, old: ApiShape, new: ApiShape, *, is_trial: bool = False) -> None:
         """A trial walk only finds out whether one model can replace another."""
         self.old, self.new = old, new
+        self.is_detailed = min(old.edition, new.edition) >= 1
+        """Whether both snapshots have what edition 1 added."""
         self.findings: list[ChangeFinding] = []
         self.edges: list[dict[int, Directions]] = []
         """For each unit, the units that it leads to, and in which directions."""
@@ -71,6 +74,10 @@ class SchemaWalk:
     def removal_detail(self, name: str) -> str:
         """Say why the newer version lacks a model or a route."""
         return "left out, because its schema is broken" if name in self.new.broken else "removed"
+
+    def addition_detail(self, name: str, usual: str = "added") -> str:
+        """Say why the older version lacks a model or a route."""
+        return "not compared, because its older schema is broken" if name in self.old.broken else usual
 
     def models(self, old_name: str, new_name: str) -> int:
         """Queue two models for comparison, and return their unit."""
@@ -233,7 +240,9 @@ class SchemaWalk:
         if old.type == "enum":
             self._values(point, old, new)
         elif old.type == "union":
-            self._members(point, old.members, new.members)
+            pairs = self._members(point, old.members, new.members)
+            for kind, detail, breaks in selection_changes(old, new, pairs) if self.is_detailed else ():
+                self.note(replace(point, part="member"), kind, detail, new.at, breaks)
         elif old.items and new.items:
             for index in range(max(len(old.prefix), len(new.prefix))):
                 before, after = ((*one.prefix[index:], one.items or _ANY)[0] for one in (old, new))
@@ -268,7 +277,8 @@ class SchemaWalk:
         point: ComparisonPoint,
         old_members: tuple[SchemaShape, ...],
         new_members: tuple[SchemaShape, ...],
-    ) -> None:
+    ) -> dict[SchemaShape, SchemaShape]:
+        """Compare the members of two unions, and return those that both have."""
         pairs, here = (
             matched_members(self.old, self.new, old_members, new_members),
             replace(point, part="member"),
@@ -282,6 +292,7 @@ class SchemaWalk:
                 self._contents(point, member, other)
         for member in sorted({*new_members} - {*pairs.values()}, key=lambda one: one.at):
             self.note(here, "added", f"may now be {describe(member)}", member.at, RESPONSES)
+        return pairs
 
 
 def _sent(snapshot: ApiShape, shape: SchemaShape) -> Directions:

@@ -50,6 +50,7 @@ _MODULES = {
     "generate": "generate",
     "generators": "generators",
     "convert": "convert",
+    "diff": "diff",
     "trace": "trace",
     "sync": "sync",
     "serve": "serve",

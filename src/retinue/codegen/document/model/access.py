@@ -30,6 +30,15 @@ class Server(Struct, frozen=True):
         return url
 
 
+class TokenFlow(Struct, frozen=True):
+    """A way to obtain a token: an OAuth flow, or discovery."""
+
+    name: str
+    urls: tuple[tuple[str, str], ...]
+    """The flow's addresses by keyword, such as `tokenUrl`."""
+    scopes: tuple[str, ...] = ()
+
+
 class Scheme(Struct, frozen=True):
     """A security scheme: a kind of credential, and where it is sent."""
 
@@ -42,6 +51,10 @@ class Scheme(Struct, frozen=True):
     """Where the credential is sent: header, query or cookie."""
     parameter: str = "Authorization"
     description: str = ""
+    at: str = ""
+    protocol: str = ""
+    """The scheme's `type`, which for `http` is followed by its `scheme`."""
+    flows: tuple[TokenFlow, ...] = ()
 
 
 class Requirement(Struct, frozen=True):

@@ -1,8 +1,10 @@
 """Reading an API's servers and security schemes."""
 
+from msgspec.structs import replace
+
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.tree import Tree
-from retinue.codegen.document.model.access import Requirement, Scheme, Security, Server, Variable
+from retinue.codegen.document.model.access import Requirement, Scheme, Security, Server, TokenFlow, Variable
 from retinue.codegen.document.model.names import Name, Namespace
 from retinue.codegen.document.read.keywords import Raw, text_of
 
@@ -16,9 +18,7 @@ class AccessReader:
         written = _table(components.get("securitySchemes")) if isinstance(components, dict) else {}
         self._names = Namespace("Scheme")
         names = self._names.settle({key: [key] for key in written})
-        self.schemes = {
-            key: _scheme(key, names[key], _followed(tree, key, node)) for key, node in written.items()
-        }
+        self.schemes = {key: _read_scheme(tree, key, names[key], node) for key, node in written.items()}
         self.servers = self.servers_of(tree.api, "")
         self._default_security: Security = ()
         self._default_security = self.security(tree.api, "")
@@ -74,11 +74,29 @@ def _is_impossible(alternative: tuple[Requirement, ...]) -> bool:
     return {one.scheme.kind for one in alternative} >= {"basic", "bearer"}
 
 
-def _followed(tree: Tree, key: str, node: object) -> Raw:
+def _read_scheme(tree: Tree, key: str, name: Name, node: object) -> Scheme:
+    at = child("/components/securitySchemes", key)
     try:
-        return _table(tree.follow(node, child("/components/securitySchemes", key))[0])
+        node, at = tree.follow(node, at)
     except DocumentError:
-        return {}
+        node = None
+    raw = _table(node)
+    protocol = text_of(raw.get("type"))
+    if protocol == "http":
+        protocol += f" {text_of(raw.get('scheme')).lower()}"
+    flows = [
+        TokenFlow(flow, _urls(one), tuple(_table(one.get("scopes"))))
+        for flow, one in _table(raw.get("flows")).items()
+        if isinstance(one, dict) and not flow.startswith("x-")
+    ]
+    if urls := _urls(raw):
+        flows.append(TokenFlow("discovery", urls))
+    return replace(_scheme(key, name, raw), at=at, protocol=protocol, flows=tuple(flows))
+
+
+def _urls(raw: Raw) -> tuple[tuple[str, str], ...]:
+    keys = sorted(key for key in raw if key.endswith("Url") and not key.startswith("x-"))
+    return tuple((key, text_of(raw[key])) for key in keys)
 
 
 def _scheme(key: str, name: Name, raw: Raw) -> Scheme:

@@ -83,7 +83,7 @@ def _generators(app: AppContext) -> Iterable[tuple[str, str]]:
     return ((entry.name, entry.description) for entry in list_generators(app))
 
 
-_PATH_PARAMETERS = ("schema", "schemas", "output", "place")
+_PATH_PARAMETERS = ("schema", "schemas", "output", "place", "old", "new")
 # A key is a command with a parameter, a parameter alone, or a parameter's metavar.
 _COMPLETERS: dict[str, _Completer] = {
     **dict.fromkeys(["agent", "AGENT", "agents name", "agents names"], _agents),

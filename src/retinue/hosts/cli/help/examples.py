@@ -73,6 +73,7 @@ EXAMPLES = {
     "generators clone": "retinue generators clone zod",
     "generators diff": "retinue generators diff zod",
     "convert": "retinue convert swagger.json -o openapi.yaml",
+    "diff": "retinue diff main:openapi.yaml openapi.yaml --fail-on breaking",
     "trace": "retinue trace gen/zod/models/pet.ts:12",
     "sync": "retinue sync --fix coder --allow write --allow exec",
     "serve": "retinue serve --port 8080",

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from retinue.codegen.evolution.changes import Change
 from retinue.codegen.evolution.comparison import differences
 from retinue.codegen.evolution.findings import Difference
 from retinue.codegen.evolution.shapes import ApiShape
@@ -13,6 +12,7 @@ from retinue.codegen.runner.report import Origin
 from retinue.core.errors import RetinueError
 from retinue.services.sync import limits
 from retinue.services.sync.generated.baseline import Baseline
+from retinue.services.sync.reporting.changes import bounded_change, shortened
 from retinue.services.sync.reporting.report import ApiReport, ChangedDefinition, ChangedFile, LeftOut, Use
 from retinue.services.sync.uses.search import affects_code, find_uses
 from retinue.services.sync.uses.sources import SourceFiles
@@ -20,6 +20,10 @@ from retinue.services.sync.uses.vocabulary import Vocabulary
 
 _NO_SNAPSHOT = (
     "There was no snapshot of the earlier API to compare with. Commit {}.retinue/shape.json for next time."
+)
+_OLD_SNAPSHOT = (
+    "An earlier release took the snapshot, so response headers, security schemes and discriminators "
+    "are not compared this time."
 )
 
 
@@ -51,6 +55,8 @@ def assess(
     definitions = {*_touched_definitions(found, origins), *_removed_definitions(found, old, before, origins)}
     touched = [replace(one, path=folder + one.path) for one in definitions if one.path in kinds]
     report = replace(report, definitions=tuple(sorted(touched, key=lambda one: (one.path, one.name))))
+    if old.edition < new.edition:
+        report = replace(report, notes=(_OLD_SNAPSHOT,))
     if any(map(affects_code, found)):
         generated = [folder + path for path in {*before.files, *after.files}]
         places, notes = find_uses(old, found, sources(), folder.rstrip("/"), generated)
@@ -60,16 +66,16 @@ def assess(
         places.sort(key=lambda pair: not pair[1].change.breaks)
         uses = (
             Use(
-                _cut(at.path),
+                shortened(at.path),
                 at.line,
-                _cut(sources().line(at.path, at.line)),
-                _cut(one.change.sentence),
+                shortened(sources().line(at.path, at.line)),
+                shortened(one.change.sentence),
                 bool(one.change.breaks),
             )
             for at, one in places[: limits.REPORTED_USES]
         )
         left_out = LeftOut(uses=max(0, len(places) - limits.REPORTED_USES))
-        report = replace(report, uses=tuple(uses), notes=tuple(notes), left_out=left_out)
+        report = replace(report, uses=tuple(uses), notes=(*report.notes, *notes), left_out=left_out)
     return _bounded(replace(report, changes=tuple(one.change for one in found)))
 
 
@@ -117,12 +123,12 @@ def _bounded(report: ApiReport) -> ApiReport:
     """Cut a report's lists and texts to their limits, and count what is left out."""
     changes = report.changes[: limits.REPORTED_CHANGES]
     dropped = report.changes[limits.REPORTED_CHANGES :]
-    notes = [_cut(note) for note in report.notes[: limits.REPORTED_ERRORS]]
+    notes = [shortened(note) for note in report.notes[: limits.REPORTED_ERRORS]]
     if len(report.notes) > len(notes):
         notes.append(f"And {len(report.notes) - len(notes):,} more such notes.")
     return replace(
         report,
-        changes=tuple(map(_bounded_change, changes)),
+        changes=tuple(map(bounded_change, changes)),
         files=report.files[: limits.REPORTED_FILES],
         definitions=report.definitions[: limits.REPORTED_FILES],
         notes=tuple(notes),
@@ -134,20 +140,3 @@ def _bounded(report: ApiReport) -> ApiReport:
             definitions=len(report.definitions[limits.REPORTED_FILES :]),
         ),
     )
-
-
-def _bounded_change(change: Change) -> Change:
-    return replace(
-        change,
-        subject=_cut(change.subject),
-        detail=_cut(change.detail),
-        location=_cut(change.location),
-        operations=tuple(map(_cut, change.operations[: limits.REPORTED_OPERATIONS])),
-        more_operations=len(change.operations[limits.REPORTED_OPERATIONS :]),
-    )
-
-
-def _cut(text: str) -> str:
-    """Shorten text for the report, and replace invalid Unicode, which a path may contain."""
-    text = text.encode(errors="replace").decode()
-    return text if len(text) <= limits.REPORTED_CHARACTERS else text[: limits.REPORTED_CHARACTERS] + "..."

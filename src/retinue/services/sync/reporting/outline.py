@@ -1,38 +1,12 @@
 """The outline of a report: its sections in order, independent of the output format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from msgspec import Struct
-
-from retinue.codegen.evolution.changes import Change
 from retinue.core.wording import counted
 from retinue.services.fixing.checks import Check
+from retinue.services.sync.reporting.changes import change_item
+from retinue.services.sync.reporting.layout import Item, Quoted, Section, quoted
 from retinue.services.sync.reporting.report import ApiReport, SyncReport
-
-
-class Quoted(str):
-    """Text from a schema, a repository or a program, which must never be read as markup."""
-
-    __slots__ = ()
-
-
-class Item(Struct, frozen=True):
-    """One entry in a section's list."""
-
-    parts: tuple[str, ...]
-    under: tuple[str, ...] = ()
-    """The parts of a second line."""
-    block: str = ""
-    """A command's output, which is shown as a block."""
-
-
-class Section(Struct, frozen=True):
-    title: tuple[str, ...]
-    items: list[Item]
-    left_out: int = 0
-    is_heading: bool = False
-    is_minor: bool = False
-    """Whether a reader seldom needs the section, so that it is shortened or collapsed."""
 
 
 def sections(report: SyncReport) -> Iterator[Section]:
@@ -52,7 +26,7 @@ def sections(report: SyncReport) -> Iterator[Section]:
                     f"{one.kind.replace('_', ' ')}: ",
                     Quoted(f"{one.path}:{one.line}" if one.line else one.path),
                 ),
-                _quoted([one.text]),
+                quoted([one.text]),
             )
             for one in report.flags
         ]
@@ -74,22 +48,22 @@ def _api_sections(api: ApiReport) -> Iterator[Section]:
         remarks.insert(0, Item(("Error:",), block=api.error))
     yield Section((Quoted(api.name), f": {_summary(api)}"), remarks, is_heading=True)
     yield Section(
-        ("Breaking changes",), [_change(one) for one in api.changes if one.breaks], left_out.breaking
+        ("Breaking changes",), [change_item(one) for one in api.changes if one.breaks], left_out.breaking
     )
     lines: dict[tuple[str, int, str], list[str]] = {}
     for use in api.uses:
         lines.setdefault((use.path, use.line, use.text), []).append(use.change)
     uses = [
-        Item((Quoted(f"{path}:{line}"), ": ", Quoted(text)), _quoted(changes, "; "))
+        Item((Quoted(f"{path}:{line}"), ": ", Quoted(text)), quoted(changes, "; "))
         for (path, line, text), changes in lines.items()
     ]
     yield Section(("Hand-written lines that use what changed",), uses, left_out.uses)
-    others = [_change(one) for one in api.changes if not one.breaks]
+    others = [change_item(one) for one in api.changes if not one.breaks]
     yield Section(("Other changes",), others, left_out.changes - left_out.breaking)
     names: dict[str, list[str]] = {}
     for definition in api.definitions:
         names.setdefault(definition.path, []).append(definition.name)
-    touched = [Item((Quoted(path), ": ", *_quoted(defined))) for path, defined in names.items()]
+    touched = [Item((Quoted(path), ": ", *quoted(defined))) for path, defined in names.items()]
     yield Section(("Generated definitions that it touches",), touched, left_out.definitions, is_minor=True)
     files = [Item((f"{one.kind} ", Quoted(one.path))) for one in api.files]
     yield Section(("Generated files",), files, left_out.files, is_minor=True)
@@ -104,24 +78,8 @@ def _summary(api: ApiReport) -> str:
     return f"{counts if api.compared else 'not compared'}; {counted(files, 'generated file')} changed"
 
 
-def _change(change: Change) -> Item:
-    words = {"code": "code that uses it"}
-    breaks = (
-        f" (breaks {' and '.join(words.get(one, one) for one in change.breaks)})" if change.breaks else ""
-    )
-    under: tuple[str, ...] = ("at ", Quoted(change.location))
-    if change.operations and change.operations != (change.subject.partition(" ")[0],):
-        more = f" and {change.more_operations:,} more" if change.more_operations else ""
-        under += (", in ", *_quoted(change.operations), more)
-    return Item((Quoted(change.sentence), breaks), under)
-
-
 def _check(check: Check) -> Item:
     state = "passed" if check.passed else "failed" if check.ran else "did not run"
     return Item(
         (Quoted(check.name), f" {state}: ", Quoted(check.command)), block="" if check.passed else check.output
     )
-
-
-def _quoted(texts: Iterable[str], separator: str = ", ") -> tuple[str, ...]:
-    return tuple(part for text in texts if text for part in (separator, Quoted(text)))[1:]

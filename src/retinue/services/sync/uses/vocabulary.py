@@ -26,7 +26,7 @@ class Vocabulary:
         pending: list[tuple[SchemaShape, OperationShape | None]] = [
             (shape, None) for shape in snapshot.models.values()
         ]
-        pending += [(shape, one) for one in snapshot.operations for _, shape in one.parts()]
+        pending += [(shape, one) for one in snapshot.operations for _, shape in one.parts_but_headers()]
         while pending:
             shape, endpoint = pending.pop()
             pending += [(part, endpoint) for _, part in shape.parts()]
