@@ -134,7 +134,7 @@ CASES = {
 
 
 def a_form(schema):
-    return generate(posting(schema), ["react-form"]).files["forms/operations/default.ts"].decode()
+    return generate(posting(schema), ["react-form"]).files["forms/operations/a.ts"].decode()
 
 
 @pytest.mark.parametrize("name", CASES)

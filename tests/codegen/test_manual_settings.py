@@ -48,6 +48,7 @@ SHOP = api(
         ("generators", 1, "tools", ['"name":"report_bug"', "acme"]),
         ("graphql", 0, "python-client", ["animals(first: $most)"]),
         ("kotlin", 0, "kotlin-spring", ["package com.example.shop.server"]),
+        ("names", 0, "python-client", ["class Animal(", "def list_animals(", "CatalogSyncApi", "note_text:"]),
         ("react-stack", 0, "tanstack-query", ["useListPetsInfinite", "searchPetsOptions", '"shop"']),
         ("react-stack", 1, "react-form", ["AddPetQuickForm", "Contact", "Add the pet"]),
         ("typescript-stack", 0, "fetch", ["PetSchema"]),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from retinue.codegen.document.model.settings import Names
 from tests.support.generated import api, generate, record, ref, write
 from tests.support.node_console import node_console
 
@@ -115,7 +116,7 @@ def document():
 @pytest.fixture(scope="module")
 def console(tmp_path_factory):
     folder = tmp_path_factory.mktemp("hono")
-    write(generate(document(), ["fetch", "hono"]), folder)
+    write(generate(document(), ["fetch", "hono"], names=Names(untagged="default")), folder)
     with node_console(folder, PRELUDE) as run:
         yield run
 

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from retinue.codegen.document.model.settings import Names
 from tests.support.generated import api, generate, record, write
 from tests.support.node_console import node_console
 
@@ -74,7 +75,7 @@ def run(tmp_path_factory):
         for case in CASES
         for kind in KINDS
     }
-    write(generate(api({}, paths), ["fetch", "hono"]), folder)
+    write(generate(api({}, paths), ["fetch", "hono"], names=Names(untagged="default")), folder)
     with node_console(folder, PRELUDE) as console:
         yield console
 

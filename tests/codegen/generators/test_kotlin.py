@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 import shutil
+import unicodedata
 from pathlib import Path
 
 import httpx2
@@ -463,8 +464,7 @@ def test_the_manuals_examples_serve(program):
 def test_the_code_is_the_same_with_maps_and_its_file_names_suit_any_file_system():
     files = generate_shop().files
     assert generate_shop(maps=True).files == files
-    assert all(path.isascii() for path in files)
-    assert len({path.lower() for path in files}) == len(files)
+    assert len({unicodedata.normalize("NFD", path).casefold() for path in files}) == len(files)
     assert "kotlin/models/Con_.kt" in files
 
 

@@ -225,8 +225,8 @@ def test_a_mock_answers_with_the_example_of_its_response_without_what_is_write_o
         answer = {"content": {"application/json": {"schema": ref("User"), "examples": examples}}}
         document = api({"User": user}, version=version, examples={"ada": {"value": value}})
     files = generate(document | {"paths": {"/me": {"get": {"responses": {"200": answer}}}}}, ["msw"]).files
-    assert b"mocking.json(sampleGetMeResponse)" in files["msw/operations/default.ts"]
-    assert b'return { name: "Ada" };' in files["msw/samples/operations/default.ts"]
+    assert b"mocking.json(sampleGetMeResponse)" in files["msw/operations/me.ts"]
+    assert b'return { name: "Ada" };' in files["msw/samples/operations/me.ts"]
 
 
 def test_a_long_chain_gets_samples_and_one_that_doubles_is_cut_off():

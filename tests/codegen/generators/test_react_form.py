@@ -331,7 +331,7 @@ def test_nobody_types_the_value_of_a_discriminator():
     schema = {"anyOf": [ref("Card"), ref("Cash")], "discriminator": rule}
     paths = {"/pay": {"post": {"requestBody": {"content": {"application/json": {"schema": schema}}}}}}
     files = generate(api({"Card": member, "Cash": member}, paths), ["react-form"]).files
-    code = " ".join(files["forms/operations/default.ts"].decode().split())
+    code = " ".join(files["forms/operations/pay.ts"].decode().split())
     assert 'kind: "select", options: ["visa", "amex"]' in code and 'kind: "hidden", default: "Cash"' in code
 
 

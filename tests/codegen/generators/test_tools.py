@@ -296,5 +296,5 @@ def test_an_operation_whose_enrichment_is_wrong_is_left_out(wish, message):
 def test_two_tools_with_one_name_are_an_error():
     artifacts = generate(PETS, ["tools"], enrichments={"tools": {"pets/addNote": {"name": "list_pets"}}})
     [issue] = artifacts.manifest.issues
-    assert "`listPets` and `pets/addNote` would both be the tool `list_pets`" in issue.message
+    assert "`pets/addNote` and `listPets` would both be the tool `list_pets`" in issue.message
     assert artifacts.files == {}

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from retinue.codegen.document.model.settings import Names
 from tests.support.generated import api, generate, record, ref, write
 from tests.support.node import check_types, run_typescript
 
@@ -48,7 +49,10 @@ PETS = [{"kind": "cat", "chip": "c"}, {"kind": "dog", "chip": "d"}]
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    write(generate(DOCUMENT, ["fetch", "hono"]), folder := tmp_path_factory.mktemp("masks"))
+    write(
+        generate(DOCUMENT, ["fetch", "hono"], names=Names(untagged="default")),
+        folder := tmp_path_factory.mktemp("masks"),
+    )
     return folder
 
 

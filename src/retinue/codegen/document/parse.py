@@ -14,6 +14,7 @@ from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.discriminators import Discriminators
 from retinue.codegen.document.read.keywords import table, text_of
 from retinue.codegen.document.read.operations import OperationReader
+from retinue.codegen.document.read.renaming import ModelRenames, rename_fields
 from retinue.codegen.document.read.schemas import SchemaReader
 from retinue.codegen.document.sources import Sources
 
@@ -31,11 +32,25 @@ def parse(
     Unless `exact` is set, objects with the same plain properties share them, and so share their locations.
     `graphql` holds the enrichments for a GraphQL schema.
     """
+    names = names or Names()
     if is_graphql(sources):
         from retinue.codegen.document.graphql.reading import read_graphql
 
-        return read_graphql(sources, graphql or {})
-    tree, names = Tree(sources), names or Names()
+        document, issues = read_graphql(sources, graphql or {}, names)
+    else:
+        # A renamed field is known by its location.
+        document, issues = _read_openapi(sources, exact or bool(names.fields), names)
+    if names.fields:
+        document = rename_fields(document, names.fields)
+    if types and (types.formats or types.models):
+        from retinue.codegen.document.read.own_types import with_own_types
+
+        document = with_own_types(document, types)
+    return document, issues
+
+
+def _read_openapi(sources: Sources, exact: bool, names: Names) -> tuple[Document, list[Issue]]:
+    tree = Tree(sources)
     read_pass = _ReadPass(tree, {}, frozenset(), exact, names)
     # A second pass is needed in two rare cases that only the first one reveals: references into the middle of
     # other schemas, whose targets must be defined once, and models that accept more than their schemas say.
@@ -59,7 +74,7 @@ class _ReadPass:
         components = {child(section, name): (name, raw) for name, raw in schemas.items()}
         self._discriminators = Discriminators(tree, components)
         reader = SchemaReader(tree, self._discriminators, self.issues, named, lenient, exact=exact)
-        self.catalog = catalog = ModelCatalog(reader, self.issues)
+        self.catalog = catalog = ModelCatalog(reader, self.issues, ModelRenames(names.models))
         self._components = [
             catalog.add_schema(ModelEntry(at, name, [name, f"{name} {style_of(name)}"], 0), raw)
             for at, (name, raw) in components.items()
@@ -85,6 +100,7 @@ class _ReadPass:
             else:
                 operations.append(operation)
         operations = views.apply(operations)
+        catalog.renames.check(views.entries)
         models = arrange(views.entries, views.schemas, views.references)
         access = self._operation_reader.access
         return Document(

@@ -179,7 +179,7 @@ class Member(Projection[Operation]):
 
     @classmethod
     def export_path(cls, subject: Operation) -> str:
-        return f"{cls.__module__}.{cls.__qualname__}"
+        return f"{cls.__module__}.{cls.__qualname__}.{subject.tag.pascal}"
 
 
 Insert: TypeAlias = Callable[[type[Projection[Any]], AnySubject], object]

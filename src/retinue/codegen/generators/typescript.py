@@ -30,7 +30,7 @@ from retinue.codegen.authoring import (
     reshaped,
     unique,
 )
-from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, key, literal, module_of
+from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, import_own, key, literal, module_of
 
 __all__ = ["GENERATOR", "Type", "is_closed_tuple"]
 
@@ -64,6 +64,9 @@ class Type(Projection[Model]):
     def render(self, subject: Model) -> Snippet:
         schema, name = reshaped(self, subject), self.identifier(subject)
         doc = comment(schema.notes) if schema.notes else ""
+        if own := self.document.own_type(subject).typescript:
+            null = " | null" if schema.nullable else ""
+            return f"{doc}export type {name} = {import_own(self, own, 'type')}{null};"
         if isinstance(schema, Object) and schema.properties and not schema.nullable:
             extends = f" extends {self._type(schema.base)}" if schema.base else ""
             return f"{doc}export interface {name}{extends} {self._members(schema)}"
@@ -71,7 +74,7 @@ class Type(Projection[Model]):
 
     def _assigned(self, schema: Schema) -> Snippet:
         """Return a type as it follows a colon or an equals sign. A long union gets one member per line."""
-        if scalar := _SCALARS.get(type(schema)):
+        if not self.document.own_formats and (scalar := _SCALARS.get(type(schema))):
             return f" {scalar} | null" if schema.nullable else f" {scalar}"
         choices = self._choices(schema)
         line = " | ".join(choices)
@@ -88,6 +91,10 @@ class Type(Projection[Model]):
         """Return the members of the union type for a schema."""
         choices = _CHOICES[type(schema)](self, schema)
         return unique([*choices, "null"] if schema.nullable else choices) or ["never"]
+
+    def _scalar(self, schema: Schema) -> list[Snippet]:
+        own = self.document.own_type(schema).typescript
+        return [import_own(self, own, "type") if own else _SCALARS[type(schema)]]
 
     def _intersection(self, schema: Checked) -> list[Snippet]:
         """Return a schema's own type, joined with those of an `allOf` that was too large to merge."""
@@ -186,6 +193,6 @@ _CHOICES: dict[type, Callable[[Type, Any], list[Snippet]]] = {
     Union: lambda self, schema: [choice for member in schema.members for choice in self._choices(member)],
     Checked: Type._intersection,
     Nothing: lambda *_: [],
-    **dict.fromkeys(_SCALARS, lambda _, schema: [_SCALARS[type(schema)]]),
+    **dict.fromkeys(_SCALARS, Type._scalar),
 }
 GENERATOR = Generator.of_schemas(Type, "types", enrichment=Reshaping)

@@ -117,8 +117,11 @@ class Fragments:
     ) -> Fragment:
         name, key = on.name + suffix, f"{on.name} {suffix}"
         notes = Notes(f"What is selected of `{on.name}` by default.")
+        spelling = f"{self._types.entries[on.name].candidates[0]} {suffix}"
         self._types.add(
-            key, ModelEntry(on.at, on.name, [key, f"{key} Fragment"], 1), replace(schema, notes=notes)
+            key,
+            ModelEntry(on.at, on.name, [spelling, f"{spelling} Fragment"], 1),
+            replace(schema, notes=notes),
         )
         texts = {name: f"fragment {name} on {on.name} {{ {' '.join(lines)} }}"}
         for part in parts:

@@ -17,9 +17,12 @@ from retinue.codegen.document.graphql.validation import Validator
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.items import Content, Operation, Response
-from retinue.codegen.document.model.names import Name, Namespace
+from retinue.codegen.document.model.names import Name
 from retinue.codegen.document.model.schemas import Schema
+from retinue.codegen.document.model.settings import Names
 from retinue.codegen.document.read.arrangement import ModelEntry, arrange
+from retinue.codegen.document.read.naming import Naming, Unnamed, name_operations
+from retinue.codegen.document.read.renaming import ModelRenames
 from retinue.codegen.document.sources import Sources
 from retinue.core.errors import suggest
 
@@ -31,7 +34,9 @@ class _OperationEnrichment(Struct, frozen=True, forbid_unknown_fields=True):
     selection: str
 
 
-def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) -> tuple[Document, list[Issue]]:
+def read_graphql(
+    sources: Sources, enrichments: Mapping[str, dict[str, Any]], names: Names
+) -> tuple[Document, list[Issue]]:
     """Return the document and its issues. The enrichments describe custom scalars and selections."""
     sdl = Sdl(sources, (key for key, table in enrichments.items() if "type" in table))
     roots = {
@@ -46,19 +51,21 @@ def read_graphql(sources: Sources, enrichments: Mapping[str, dict[str, Any]]) ->
         if on == root
     ]
     scalars, selections = _split_enrichments(enrichments, sdl, [*pruned, *roots])
-    types = Types(sdl, scalars)
-    names = Namespace("Operation").settle(
+    types = Types(sdl, scalars, ModelRenames(names.models))
+    found = {
         # A query keeps the plain name.
-        {
-            f"{kind != 'query'} {route}": [route.split()[1], f"{route.split()[1]} {kind}"]
-            for route, (kind, _) in roots.items()
-        }
-    )
+        f"{kind != 'query'} {route}": Unnamed(
+            field.at, route.split()[1], kind, route.split()[1], (kind.title(),)
+        )
+        for route, (kind, field) in roots.items()
+    }
+    on_wire, namings = name_operations(found, {}, Names()), name_operations(found, {}, names)
     builder = _OperationBuilder(types)
     operations = [
-        builder.build(kind, field, names[f"{kind != 'query'} {route}"], selections.get(route))
-        for route, (kind, field) in roots.items()
+        builder.build(kind, field, on_wire[key].name, namings[key], selections.get(route))
+        for key, (route, (kind, field)) in zip(found, roots.items(), strict=True)
     ]
+    types.renames.check(types.entries)
     models = arrange(types.entries, types.schemas, types.references)
     hint = f"Say what it is in `{_SETTING}`."
     unknown = [
@@ -99,9 +106,9 @@ class _OperationBuilder:
         self._types = types
         self._fragments = Fragments(types)
 
-    def build(self, kind: str, field: Field, name: Name, custom: str | None) -> Operation:
+    def build(self, kind: str, field: Field, on_wire: Name, naming: Naming, custom: str | None) -> Operation:
         try:
-            return self._operation(kind, field, name, custom)
+            return self._operation(kind, field, on_wire, naming, custom)
         except ValueError as error:
             raise DocumentError(
                 field.at, f"`{_SETTING}.{field.node.name.value}.selection`: {error}"
@@ -111,15 +118,17 @@ class _OperationBuilder:
     def _validator(self) -> Validator:
         return Validator(self._types.sdl)
 
-    def _operation(self, kind: str, field: Field, name: Name, custom: str | None) -> Operation:
-        root, tag = field.node.name.value, Name(kind.title())
+    def _operation(
+        self, kind: str, field: Field, on_wire: Name, naming: Naming, custom: str | None
+    ) -> Operation:
+        root, name, tag = field.node.name.value, naming.name, naming.tag
         selected, fragments, inner, extra_variables = self._select(field, custom)
         variables = field.arguments | {
             key: one for key, one in extra_variables.items() if key not in field.arguments
         }
         declared = _in_parentheses([f"${key}: {_variable_type(one)}" for key, one in variables.items()])
         passed = _in_parentheses([f"{key}: ${key}" for key in field.arguments])
-        query = f"{kind} {name.pascal}{declared} {{ {root}{passed}{selected} }}"
+        query = f"{kind} {on_wire.pascal}{declared} {{ {root}{passed}{selected} }}"
         if custom is not None:
             self._validator.check(query)
 
@@ -132,11 +141,11 @@ class _OperationBuilder:
             at=field.at,
             item=root,
             name=name,
-            member=name,
+            member=naming.member,
             method=kind,
             path=root,
             webhook=False,
-            tags=(tag.pascal,),
+            tags=naming.tags,
             tag=tag,
             summary="",
             description=description_of(field.node),

@@ -25,6 +25,7 @@ from retinue.codegen.document.model.schemas import (
     Union,
 )
 from retinue.codegen.document.read.arrangement import ModelEntry
+from retinue.codegen.document.read.renaming import ModelRenames
 
 TAG = "__typename"
 _BUILT_IN = {"String": "string", "ID": "string", "Int": "integer", "Float": "number", "Boolean": "boolean"}
@@ -40,7 +41,8 @@ class Scalar(Struct, frozen=True, forbid_unknown_fields=True):
 class Types:
     """The tables that models are made from. A type's key is its name."""
 
-    def __init__(self, sdl: Sdl, scalars: Mapping[str, Scalar]) -> None:
+    def __init__(self, sdl: Sdl, scalars: Mapping[str, Scalar], renames: ModelRenames) -> None:
+        self.renames = renames
         self.sdl = sdl
         self.entries: dict[str, ModelEntry] = {}
         self.schemas: dict[str, Schema] = {}
@@ -54,7 +56,11 @@ class Types:
             self.add(name, entry, replace(self._schema_of(definition), notes=notes))
 
     def add(self, key: str, entry: ModelEntry, schema: Schema) -> str:
-        self.entries[key], self.schemas[key] = entry, schema
+        # A fragment is named after its type, which is renamed already.
+        self.entries[key], self.schemas[key] = (
+            entry if entry.precedence == 1 else self.renames.apply(key, entry),
+            schema,
+        )
         self.references[key] = _targets(schema)
         return key
 

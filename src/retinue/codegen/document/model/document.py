@@ -9,12 +9,15 @@ from msgspec import Struct
 from retinue.codegen.document.model.access import Scheme, Server
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.names import Name
-from retinue.codegen.document.model.schemas import Checked, Enum, Object, Ref, Schema, String, Union
+from retinue.codegen.document.model.schemas import Checked, Enum, Number, Object, Ref, Schema, String, Union
+from retinue.codegen.document.model.settings import OwnType
 from retinue.codegen.document.sources import Sources
 
 if TYPE_CHECKING:
     from retinue.codegen.document.model.examples import Examples
     from retinue.codegen.document.model.wire import Wire, Wires
+
+_NO_TYPE = OwnType()
 
 
 class Document(Struct, frozen=True, eq=False, dict=True):
@@ -36,6 +39,28 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     """The discriminator values that select each schema, by its location and then by property."""
     arguments: dict[str, Object] = {}
     """The arguments of GraphQL fields, by the field's location."""
+    renamed_fields: dict[tuple[str, str], str] = {}
+    """The user's names for properties, by their location and their name on the wire."""
+    own_formats: dict[str, OwnType] = {}
+    own_models: dict[str, OwnType] = {}
+    """The user's types for models, by location."""
+
+    def renamed(self, schema: Object) -> dict[str, str]:
+        """Return the user's names for the object's properties, by their names on the wire."""
+        if not self.renamed_fields:
+            return {}
+        places = (
+            (part.at, name) for one in self.lineage(schema)[::-1] for name, part in one.properties.items()
+        )
+        return {place[1]: self.renamed_fields[place] for place in places if place in self.renamed_fields}
+
+    def own_type(self, subject: Model | Schema) -> OwnType:
+        """Return the user's types for a model, or for a schema's format. Where there is none, it is empty."""
+        if isinstance(subject, String | Number):
+            return self.own_formats.get(subject.format or "", _NO_TYPE)
+        if isinstance(subject, Model) and not (subject.inline or subject.variant or subject.tag):
+            return self.own_models.get(subject.at, _NO_TYPE)
+        return _NO_TYPE
 
     def resolve(self, schema: Schema) -> Schema:
         """Follow references until the schema is not one."""

@@ -7,11 +7,11 @@ from typing import ClassVar
 from msgspec import Struct
 
 from retinue.codegen.document.model.items import Operation
-from retinue.codegen.document.model.names import Name
+from retinue.codegen.document.model.names import Name, pascal
 
 
 class Tag(Struct, frozen=True):
-    """The operations that share a first tag, in the document's order."""
+    """The operations of one group, in the document's order."""
 
     name: Name
     operations: tuple[Operation, ...]
@@ -21,7 +21,9 @@ class Tag(Struct, frozen=True):
 
     @property
     def item(self) -> str:
-        return next(iter(self.operations[0].tags), self.name.pascal)
+        """The tag that the group is named after, or else its name."""
+        named = (tag for tag in self.operations[0].tags if pascal(tag) == self.name.pascal)
+        return next(named, self.name.snake)
 
 
 class Api(Struct, frozen=True):

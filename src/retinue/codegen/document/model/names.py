@@ -30,7 +30,7 @@ class Name(Struct, frozen=True, order=True):
 
     @property
     def slug(self) -> str:
-        """The `snake` form in ASCII, since file systems disagree about which other names are equal."""
+        """The `snake` form in ASCII, for protocols that allow nothing else."""
         if self.pascal.isascii():
             return self.snake
         plain = snake(unicodedata.normalize("NFKD", self.pascal).encode("ascii", "ignore").decode())
@@ -38,34 +38,68 @@ class Name(Struct, frozen=True, order=True):
 
     @property
     def camel(self) -> str:
-        first = self.snake.partition("_")[0]
-        return first + self.pascal[len(first) :]
+        first = _with_breaks(self.pascal).partition("_")[0]
+        return _lower(first) + self.pascal[len(first) :]
 
 
 @cache
 def pascal(text: str) -> str:
-    """Convert text to PascalCase. The result may be empty, or start with a digit."""
+    """Convert text to PascalCase. The result may be empty, or start with a digit.
+
+    An underscore sets off a word in a script that has no capitals.
+    """
     if text.isascii() and text.isalnum():
         return text[0].upper() + text[1:]
     if text.isascii() and text.replace(" ", "").isalnum():
         return "".join([word[0].upper() + word[1:] for word in text.split()])
-    return "".join([word[0].upper() + word[1:] for word in _words(text)])
+    words = [word[0].upper() + word[1:] for word in _words(text)]
+    return "".join([f"_{word}" if _is_caseless(word[0]) else word for word in words]).lstrip("_")
 
 
 @cache
 def snake(text: str) -> str:
     if text.isascii() and text.isalnum():
         return _WORD_START.sub("_", text).lower()
-    return "_".join(_words(_WORD_START.sub("_", text))).lower()
+    return _lower("_".join(_words(_with_breaks(text))))
+
+
+def _lower(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.lower())
+
+
+def _is_caseless(char: str) -> bool:
+    return char.isalpha() and not char.isupper()
+
+
+@cache
+def _with_breaks(text: str) -> str:
+    """Put an underscore before each capital that starts a word."""
+    if text.isascii():
+        return _WORD_START.sub("_", text)
+    text = unicodedata.normalize("NFKC", text)
+    cases = "".join(["A" if c.isupper() else "a" if _is_in_word(c) else " " for c in text])
+    starts = {found.start() for found in _WORD_START.finditer(cases)}
+    return "".join([f"_{c}" if index in starts else c for index, c in enumerate(text)])
 
 
 def _words(text: str) -> list[str]:
-    if not text.isascii():
-        # Python compares identifiers in this form. The first letters of two words must not combine.
-        text = "".join(
-            c if c.isidentifier() or c in "0123456789" else " " for c in unicodedata.normalize("NFKC", text)
-        )
-    return [word for word in _SEPARATORS.split(text) if word]
+    if text.isascii():
+        return [word for word in _SEPARATORS.split(text) if word]
+    kept = [" "]
+    for char in unicodedata.normalize("NFKC", text):  # Python compares identifiers in this form.
+        if not _is_in_word(char):
+            kept.append(" ")
+        elif char.isalnum() or kept[-1] != " ":  # A mark must not combine with the word before.
+            kept.append(char)
+    return "".join(kept).split()
+
+
+@cache
+def _is_in_word(char: str) -> bool:
+    """Whether a character is a letter, a digit, or a visible mark such as a vowel of Hindi or Thai."""
+    if unicodedata.category(char) in ("Mn", "Mc"):
+        return "VARIATION SELECTOR" not in unicodedata.name(char, "")
+    return char.isdecimal() or (char.isalnum() and char.isidentifier())
 
 
 def style_of(spelling: str) -> str:

@@ -17,6 +17,7 @@ from retinue.codegen.document.read.circularity import (
     with_parents,
 )
 from retinue.codegen.document.read.merging import Merger
+from retinue.codegen.document.read.renaming import ModelRenames
 from retinue.codegen.document.read.schemas import SchemaReader
 from retinue.codegen.document.read.sharing import name_repeated_parts
 from retinue.codegen.document.read.views import Views
@@ -28,7 +29,8 @@ _RENAMED = {"items": "item", "responses": "response", "requestBody": "body", "ad
 class ModelCatalog:
     """The named schemas of one document, as drafts, with the references between them."""
 
-    def __init__(self, reader: SchemaReader, issues: list[Issue]) -> None:
+    def __init__(self, reader: SchemaReader, issues: list[Issue], renames: ModelRenames) -> None:
+        self.renames = renames
         self.reader = reader
         self.entries: dict[str, ModelEntry] = {}
         self.pruned: dict[str, str] = {}
@@ -43,7 +45,10 @@ class ModelCatalog:
     def add(self, key: str, entry: ModelEntry, read: Callable[[], Schema]) -> str:
         """Add the schema that `read` returns under `key`, unless the key is known. Return the key."""
         if key not in self.entries:
-            self.entries[key] = entry
+            # The name of a generic model's instance is made of names that are renamed already.
+            self.entries[key] = (
+                entry if key in self.reader.generics.instances else self.renames.apply(key, entry)
+            )
             self._references[key] = self.reader.references = []
             unenforced, one_way = self.reader.keywords.unenforced_count, self.reader.one_way_count
             try:

@@ -1,7 +1,7 @@
 """Naming the subschemas that generated code would repeat, so that it grows only as the document does."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from functools import cache
 
 from msgspec.structs import replace
@@ -62,6 +62,17 @@ def name_repeated_parts(
             *(one for one in _targets(schema) if key in added or one in added),
         ]
     return list(keys.values())
+
+
+def all_schemas(roots: Iterable[Schema]) -> list[Schema]:
+    """Return the schemas and all that they hold, each once. References are not followed."""
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for schema in found:
+        new = [part for part in dict.fromkeys(_parts(schema)) if part not in seen]
+        seen.update(new)
+        found += new
+    return found
 
 
 def _repeated(roots: list[Schema], trees: Container[int]) -> set[Schema]:

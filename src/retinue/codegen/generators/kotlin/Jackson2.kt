@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.DeserializationContext
 import com.fasterxml.jackson.databind.JsonDeserializer
 import com.fasterxml.jackson.databind.JsonNode
 import com.fasterxml.jackson.databind.ObjectMapper
+import com.fasterxml.jackson.databind.SerializationFeature
 import com.fasterxml.jackson.databind.deser.ContextualDeserializer
 import com.fasterxml.jackson.databind.node.TextNode
 
@@ -19,7 +20,9 @@ class ModelDeserializer(private val reader: Reader<*>? = null) : JsonDeserialize
 
 internal typealias JsonException = JsonProcessingException
 
-internal val mapper = ObjectMapper()
+internal val mapper: ObjectMapper = ObjectMapper()
+    .registerModules(ObjectMapper.findModules().filter { it.javaClass.simpleName == "JavaTimeModule" })
+    .disable(SerializationFeature.WRITE_DATES_AS_TIMESTAMPS)
 
 internal fun textNode(text: String): JsonNode = TextNode(text)
 

@@ -70,6 +70,19 @@ open class Readers internal constructor() {
 
     fun <T, R> Reader<T>.into(convert: (T) -> R) = Reader { convert(this@into.read(it)) }
 
+    /** Checks a value, and then has Jackson make an [R] of it. */
+    inline fun <reified R : Any> Reader<*>.bound() = bound(R::class.java)
+
+    fun <R : Any> Reader<*>.bound(type: Class<R>) = Reader<R> { json ->
+        this@bound.read(json)
+        val value = try {
+            mapper.treeToValue(json, type)
+        } catch (error: JsonException) {
+            null
+        }
+        value ?: mismatch("must be a valid ${type.simpleName}")
+    }
+
     fun <T> Reader<T>.atLeast(bound: String) = must("be at least $bound") { it.decimalValue() >= BigDecimal(bound) }
 
     fun <T> Reader<T>.atMost(bound: String) = must("be at most $bound") { it.decimalValue() <= BigDecimal(bound) }

@@ -80,10 +80,11 @@ class ClassCatalog:
         components = set(document.components)
         ordered = sorted(document.models.values(), key=lambda model: (model not in components, model.rank))
         for model in ordered:
-            self._name_parts(model, unwrap(model.schema), model, model.name.pascal)
+            if not document.own_type(model).kotlin:
+                self._name_parts(model, unwrap(model.schema), model, model.name.pascal)
         self.unions: dict[Model, dict[Model, None]] = defaultdict(dict)
         for model in self.by_name.values():
-            if isinstance(union := unwrap(model.schema), Union):
+            if isinstance(union := unwrap(model.schema), Union) and not document.own_type(model).kotlin:
                 for member in filter(None, (self.class_of(member, model) for member in members(union))):
                     self.unions[member][model] = None
 
@@ -97,6 +98,8 @@ class ClassCatalog:
         """Return the model of a schema's class, following aliases, or None if its type is not a class."""
         model = self.model_of(unwrap(schema), position)
         while model and isinstance(target := unwrap(model.schema), Ref):
+            if self._document.own_type(model).kotlin:
+                return None
             model = self._document.models[target.target]
         return model if model and self.is_class(model) else None
 
@@ -105,6 +108,8 @@ class ClassCatalog:
 
         An alias cannot refer to itself, so a recursive list or map is wrapped in a class.
         """
+        if self._document.own_type(model).kotlin:
+            return False
         schema = unwrap(model.schema)
         if needs_class(schema) or not model.cycle or isinstance(schema, Ref):
             return needs_class(schema)

@@ -28,9 +28,11 @@ from retinue.codegen.lang.kotlin import (
     call,
     class_name,
     constant_names,
+    escaped,
     file_name,
     kdoc,
     literal,
+    prefixed,
 )
 
 _IMPORTED = frozenset(LIBRARIES)
@@ -60,6 +62,8 @@ class KotlinModel(KotlinProjection[Model]):
         schema = unwrap(wrapped)
         catalog = self._types.catalog
         doc = kdoc(_with_deprecation(wrapped.notes))
+        if own := self.document.own_type(subject).kotlin:
+            return doc + self._alias(name, *self._types.own(own, schema))
         is_reshaped = isinstance(schema, Object) and schema is not unwrap(subject.schema)
         if subject.variant and not (is_reshaped and needs_class(self._original)):
             code, reader = self._types.named(catalog.by_name[subject.rank[2]])
@@ -79,7 +83,8 @@ class KotlinModel(KotlinProjection[Model]):
         return unwrap(self.document.resolve(self.subject.schema))
 
     def _alias(self, name: str, code: Snippet, reader: Snippet) -> Snippet:
-        value = f"val readerOf{name}: {use(self, 'Reader')}<{name}> = {use(self, 'reader')} {{ {reader} }}"
+        declared = f"{prefixed('readerOf', name)}: {use(self, 'Reader')}<{name}>"
+        value = f"val {declared} = {use(self, 'reader')} {{ {reader} }}"
         return f"typealias {name} = {code}\n\n{value}"
 
     def _class(self, name: str, wrapped: Schema, unions: list[str]) -> Snippet:
@@ -115,13 +120,14 @@ class KotlinModel(KotlinProjection[Model]):
         wrappers: dict[Snippet, str] = {}
         for member in members(schema):
             if model := self._types.catalog.class_of(member, self.subject):
-                tags = map(literal, self._tags(model, schema.tag))
+                tags = map(literal, self._tags(model.schema, schema.tag))
                 classes.append(call("member", [self.insert(KotlinModel, model), *tags]))
                 continue
             code, reader = self._types.not_null(member, self.subject)
             if code not in wrappers:
                 wrappers[code] = self._wrapper_name(code, list(wrappers.values()))
-            wrapped_members.append(f"member({reader}.into(::{wrappers[code]}))")
+            tags = map(literal, self._tags(self.document.resolve(member), schema.tag))
+            wrapped_members.append(f"member({', '.join([f'{reader}.into(::{wrappers[code]})', *tags])})")
         lines = [
             f"data class {wrapper}({self._value_parameter(code)}) : {name}"
             for code, wrapper in wrappers.items()
@@ -131,8 +137,8 @@ class KotlinModel(KotlinProjection[Model]):
         companion = f"companion object : {use(self, 'UnionReader')}<{name}>({readers})"
         return block(f"sealed interface {name}{supertypes}", ["\n".join(lines), companion], "\n\n")
 
-    def _tags(self, member: Model, tag: str | None) -> tuple[str, ...]:
-        if not tag or not isinstance(record := unwrap(member.schema), Object):
+    def _tags(self, member: Schema, tag: str | None) -> tuple[str, ...]:
+        if not tag or not isinstance(record := unwrap(member), Object):
             return ()
         enum = self.document.resolve(self.document.properties(record)[tag])
         return enum.values if isinstance(enum, Enum) else ()
@@ -142,10 +148,10 @@ class KotlinModel(KotlinProjection[Model]):
 
         It never shadows a model.
         """
-        words = re.findall(r"\w+", code.replace("Map<String,", "Map<"))
+        words = re.findall(r"[^\s<>,?`]+", re.sub(r"[\w`]+\.", "", code.replace("Map<String,", "Map<")))
         name = f"Of{''.join(reversed(words))}"[:WORD_CHARACTERS]
-        is_taken = name in taken or name in self._types.catalog.by_name
-        return f"{name}_{fingerprint(code)}" if is_taken else name
+        is_taken = escaped(name) in taken or name in self._types.catalog.by_name
+        return escaped(f"{name}_{fingerprint(code)}" if is_taken else name)
 
 
 def _with_deprecation(notes: Notes | None) -> Notes | None:

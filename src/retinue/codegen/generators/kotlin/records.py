@@ -69,10 +69,11 @@ class DataClassRenderer:
         positions = {name: (ancestor.at, name) for ancestor in lineage for name in ancestor.properties}
         # Jackson has no way to name the property "", so that counts as an additional property.
         parts = {name: part for name, part in document.properties(schema).items() if name}
-        names = member_names(parts, [_ADDITIONAL])
+        spellings = {key: key for key in parts} | document.renamed(schema)
+        names = member_names(map(spellings.__getitem__, parts), [_ADDITIONAL])
         required = document.required(schema)
         properties = [
-            self._property(key, names[key], part, positions[key], required=key in required)
+            self._property(key, names[spellings[key]], part, positions[key], required=key in required)
             for key, part in parts.items()
         ]
         extras, rules = self._additional_properties(original, accepts_any="" in document.properties(schema))

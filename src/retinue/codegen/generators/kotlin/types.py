@@ -22,7 +22,7 @@ from retinue.codegen.authoring import (
     template,
 )
 from retinue.codegen.generators.kotlin.catalog import SchemaPosition, catalog_of, element, members, unwrap
-from retinue.codegen.lang.kotlin import KotlinProjection, literal, patterns
+from retinue.codegen.lang.kotlin import KotlinProjection, escaped, literal, patterns, prefixed
 
 _RUNTIME = {f"kotlin/json/{name}": template(__file__, name) for name in ("Json.kt", "Readers.kt")}
 _ADAPTERS = {version: template(__file__, f"Jackson{version}.kt") for version in (2, 3)}
@@ -87,6 +87,8 @@ class TypeRenderer:
         if model := self.catalog.model_of(schema, position):
             return self.named(model)
         match schema:
+            case String() | Number() if own := self._projection.document.own_type(schema).kotlin:
+                return self.own(own, schema)
             case String():
                 return KotlinType("String", self._string(schema))
             case Boolean():
@@ -106,17 +108,25 @@ class TypeRenderer:
                 checks = size_check(schema.min_properties, schema.max_properties)
                 return KotlinType(f"Map<String, {values.type}>", f"map({values.reader}){checks}")
             case Union():
-                readers = dict.fromkeys(self.not_null(member, position).reader for member in members(schema))
+                strings = (one for one in map(unwrap, members(schema)) if isinstance(one, String))
+                readers = dict.fromkeys(map(self._string, strings))
                 return KotlinType("String", reduce("either({}, {})".format, readers))
             case File():
                 return KotlinType(use(self._projection, "FilePart"), "file")
         reader = "nothing" if isinstance(schema, Nothing) else "any"
         return KotlinType(use(self._projection, "JsonNode"), reader)
 
+    def own(self, path: str, schema: Schema) -> KotlinType:
+        """Return the user's class for a schema. A string or a number is still checked against the schema."""
+        name, reader = ".".join(map(escaped, path.split("."))), "any"
+        if isinstance(schema, String | Number):
+            reader = self._string(schema) if isinstance(schema, String) else self._number(schema).reader
+        return KotlinType(name, f"{reader}.bound<{name}>()")
+
     def named(self, model: Model) -> KotlinType:
         """Return a model's type. A class is read by its companion, and an alias by its `readerOf` value."""
         name = self._projection.insert(type(self._projection), model)
-        return KotlinType(name, name if self.catalog.is_class(model) else f"readerOf{name}")
+        return KotlinType(name, name if self.catalog.is_class(model) else prefixed("readerOf", name))
 
     def element(self, schema: Schema, position: SchemaPosition) -> KotlinType:
         part = element(schema)

@@ -29,7 +29,7 @@ from retinue.codegen.authoring import (
     template,
 )
 from retinue.codegen.generators.pydantic.fields import field_names
-from retinue.codegen.lang.python import INDENT, literal, patterns, raw_literal, union
+from retinue.codegen.lang.python import INDENT, import_own, literal, patterns, raw_literal, union
 
 LIBRARIES = {
     **dict.fromkeys(["Annotated", "Any", "Literal", "TypeAlias"], "typing"),
@@ -39,7 +39,9 @@ LIBRARIES = {
     "TypeAliasType": "typing_extensions",
 }
 """The module of each name that generated code may import."""
-_SOURCES = {name: template(__file__, f"{name}.txt") for name in ("_types.py", "_checks.py", "files.py")}
+_SOURCES = {
+    name: template(__file__, f"{name}.txt") for name in ("_types.py", "_checks.py", "_own.py", "files.py")
+}
 _CONDITIONS = {"allOf": "all_of", "anyOf": "any_of", "oneOf": "one_of", "not": "not_", "if": "when"}
 _LARGEST_INTEGER = 2**63 - 1
 
@@ -73,11 +75,22 @@ class Annotations:
         """Return the members of the union type for a schema."""
         if isinstance(schema, (Object, Checked)) and is_record(schema):
             choices = [self._insert(self._document.inline(self._projection.subject, schema))]
+        elif self._document.own_formats and (own := self._document.own_type(schema).python):
+            choices = [self.own(own, schema)]
         else:
             choices = _RENDERERS[type(schema)](self, schema)
         if schema.nullable and choices != ["Any"] and not isinstance(self._document.resolve(schema), Nothing):
             return list(dict.fromkeys([*choices, "None"]))
         return choices
+
+    def own(self, path: str, schema: Schema) -> Snippet:
+        """Return the user's type for a schema. A string or a number is still checked against the schema."""
+        code = import_own(self._projection, path)
+        if not isinstance(schema, String | Number):
+            return code
+        self._projection.register("_own.py", "SentAs as _SentAs", source=_SOURCES["_own.py"])
+        wire = self._string(schema) if isinstance(schema, String) else [*self._number(schema), "number=True"]
+        return self.annotated(code, [listed("_SentAs(", wire, ")", INDENT)])
 
     def checks(self, schema: Schema) -> list[Snippet]:
         """Return the checks for an object's constraints and for the conditions that wrap it."""
@@ -256,7 +269,7 @@ class Annotations:
         """Return the Python name of a member's tag field, or None if pydantic could not see the tag."""
         if isinstance(member, Ref):
             model = self._document.models[member.target]
-            if model.cycle or model.tangled:
+            if model.cycle or model.tangled or self._document.own_type(model).python:
                 return None
             member = model.schema
         if (
@@ -268,7 +281,7 @@ class Annotations:
             return None
         lineage = self._document.lineage(member)
         value = [ancestor.properties[tag] for ancestor in lineage if tag in ancestor.properties][-1]
-        return field_names(lineage)[tag] if isinstance(value, Enum) else None
+        return field_names(lineage, self._document.renamed(member))[tag] if isinstance(value, Enum) else None
 
     def _conditional(self, schema: Checked) -> list[Snippet]:
         return [self.annotated(union(self.choices(schema.schema)), self._conditions(schema))]

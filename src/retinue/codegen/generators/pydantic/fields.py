@@ -1,7 +1,7 @@
 """Python names for an object's properties."""
 
 import keyword
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 from retinue.codegen.authoring import Object, fingerprint, snake, style_of
@@ -17,8 +17,8 @@ _RESERVED = frozenset(
 _SIGNS = {"+": "plus", "-": "minus"}
 
 
-def field_names(lineage: Iterable[Object]) -> dict[str, str]:
-    """Map each property's name on the wire to its Python name.
+def field_names(lineage: Iterable[Object], renamed: Mapping[str, str] = {}) -> dict[str, str]:
+    """Map each property's name on the wire to its Python name, made from its name in `renamed` if any.
 
     A property that is already a good Python name keeps it, in any order.
     """
@@ -26,11 +26,13 @@ def field_names(lineage: Iterable[Object]) -> dict[str, str]:
     for schema in lineage:
         new = [name for name in schema.properties if name not in names]
         taken = set(names.values())
-        exact = {name for name in new if _preferred_name(name) == name and name not in taken}
+        exact = {
+            name for name in new if _preferred_name(renamed.get(name, name)) == name and name not in taken
+        }
         names |= {name: name for name in exact}
         taken |= exact
         for name in sorted(set(new) - exact):
-            preferred = _preferred_name(name)
+            preferred = _preferred_name(renamed.get(name, name))
             candidates = (
                 preferred,
                 f"{preferred.rstrip('_')}_{style_of(name).lower()}",

@@ -43,6 +43,10 @@ class PydanticModel(Projection[Model]):
         schema = subject.schema if subject.inline else reshaped(self, subject)
         if subject.cycle:
             self.register("__future__", "annotations")
+        if own := self.document.own_type(subject).python:
+            code = self._types.own(own, schema) + (" | None" if schema.nullable else "")
+            alias = f"{self.identifier(subject)}: {self._types.use('TypeAlias')} = {code}"
+            return "\n".join(filter(None, [alias, docstring(schema.notes)]))
         # A class cannot be None, so a nullable model is an alias of `Class | None`.
         if is_record(schema) and (subject.inline or not schema.nullable):
             return self._class(self.identifier(subject), schema)
@@ -88,7 +92,7 @@ class PydanticModel(Projection[Model]):
         return f"class {name}({base}):\n{body}"
 
     def _fields(self, record: Object) -> Snippet:
-        names = field_names(self.document.lineage(record))
+        names = field_names(self.document.lineage(record), self.document.renamed(record))
         lines = []
         for wire_name, part in record.properties.items():
             field = self._field(names[wire_name], wire_name, part, required=wire_name in record.required)

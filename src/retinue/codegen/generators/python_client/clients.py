@@ -1,6 +1,9 @@
 """The client's classes: a synchronous and an asynchronous one for each tag, and for the whole API."""
 
-from retinue.codegen.authoring import Api, Projection, Scheme, Snippet, Tag, quoted
+from functools import cached_property
+from itertools import pairwise
+
+from retinue.codegen.authoring import Api, Name, Projection, Scheme, Snippet, Tag, quoted
 from retinue.codegen.generators.python_client.methods import (
     INFO,
     AsyncMethod,
@@ -35,7 +38,7 @@ class TagApis(Projection[Tag]):
 
     @staticmethod
     def export_path(subject: Tag) -> str:
-        return f"client/{subject.name.slug}_api.py"
+        return f"client/{subject.name.snake}_api.py"
 
     def render(self, subject: Tag) -> Snippet:
         self.register("__future__", "annotations")
@@ -84,7 +87,8 @@ class Clients(Projection[Api]):
         listing = sequence([server_of(self, server) for server in self.document.servers]) or "[]"
         note = '"""The first is the default. A client takes any of them as its `base_url`."""'
         credentials = credentials_of(self, self._credential_type)
-        clients = [self._client("Client", "Sync"), self._client("AsyncClient", "Async")]
+        parents = [self._parent(name, kind) for name in sorted(self._children) for kind in ("Sync", "Async")]
+        clients = [*parents, self._client("Client", "Sync"), self._client("AsyncClient", "Async")]
         return self.language.separator.join(
             [f"SERVERS: list[Server] = {listing}\n{note}\n_ACCESS = {access}", credentials, *clients]
         )
@@ -97,14 +101,42 @@ class Clients(Projection[Api]):
 
     def _client(self, name: str, kind: str) -> Snippet:
         self.register("client/_sessions.py", f"{kind}Session")
-        members = ["_access = _ACCESS"]
-        for tag in self.subject.tags:
-            self.require(TagApis, tag)
-            self.register("functools", "cached_property")
-            self.register("client.py", "* as _apis")  # the package imports a tag's module on first use
-            api = f"_apis.{tag.name.pascal}{kind}Api"
-            getter = function(f"def {identifier(tag.name, _RESERVED)}", ["self"], api, f"return {api}(self)")
-            members.append(f"@cached_property\n{getter}")
+        groups = sorted({*self._tags, *self._children})
+        members = ["_access = _ACCESS", *(self._getter(group, kind, "self") for group in groups)]
         return definition(
             f"class {name}({kind}Session[Credentials])", f"Calls {self.document.title or 'the API'}.", members
         )
+
+    def _parent(self, name: Name, kind: str) -> Snippet:
+        """Return the class of a group that holds others. A method keeps its name from a child that has it."""
+        if tag := self._tags.get(name):
+            base, methods = self._api(tag, kind), {one.member.snake for one in tag.operations}
+        else:
+            self.register("client/_sessions.py", f"{kind}Api")
+            base, methods = f"{kind}Api", set()
+        children = sorted(child for child in self._children[name] if child.snake not in methods)
+        getters = [self._getter(child, kind, "self._session") for child in children]
+        return definition(f"class {name.pascal}{kind}Group({base})", f"The group `{name.snake}`.", getters)
+
+    def _getter(self, group: Name, kind: str, session: Snippet) -> Snippet:
+        self.register("functools", "cached_property")
+        api = f"{group.pascal}{kind}Group" if group in self._children else self._api(self._tags[group], kind)
+        getter = function(f"def {identifier(group, _RESERVED)}", ["self"], api, f"return {api}({session})")
+        return f"@cached_property\n{getter}"
+
+    def _api(self, tag: Tag, kind: str) -> Snippet:
+        self.require(TagApis, tag)
+        self.register("client.py", "* as _apis")  # the package imports a tag's module on first use
+        return f"_apis.{tag.name.pascal}{kind}Api"
+
+    @cached_property
+    def _tags(self) -> dict[Name, Tag]:
+        return {tag.name: tag for tag in self.subject.tags}
+
+    @cached_property
+    def _children(self) -> dict[Name, set[Name]]:
+        children: dict[Name, set[Name]] = {}
+        for operation in self.subject.operations:
+            for child, parent in pairwise([operation.tag, *operation.parents]):
+                children.setdefault(parent, set()).add(child)
+        return children

@@ -22,7 +22,7 @@ from retinue.codegen.authoring import (
     listed,
 )
 from retinue.codegen.generators.pydantic import PydanticModel
-from retinue.codegen.lang.python import INDENT, literal
+from retinue.codegen.lang.python import INDENT, import_own, literal
 
 __all__ = ["choices_of", "either", "literal_type", "model_type", "payload_type", "typing"]
 
@@ -84,6 +84,8 @@ def _choices(projection: Projection[Any], owner: Model, schema: Schema, values: 
             choices = [model_type(projection, projection.document.inline(owner, schema))]
         case Ref():
             choices = [model_type(projection, projection.document.models[schema.target])]
+        case String() | Number() if own := projection.document.own_type(schema).python:
+            choices = [import_own(projection, own)]
         case String():
             choices = ["str"]
         case Boolean():

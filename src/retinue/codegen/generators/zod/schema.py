@@ -30,7 +30,16 @@ from retinue.codegen.authoring import (
     unique,
 )
 from retinue.codegen.generators.typescript import Type, is_closed_tuple
-from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, key, literal, module_of, patterns
+from retinue.codegen.lang.typescript import (
+    INDENT,
+    LANGUAGE,
+    comment,
+    import_own,
+    key,
+    literal,
+    module_of,
+    patterns,
+)
 
 _CHECKS = template(__file__, "checks.ts")
 _SAFE_INTEGER = 2**53 - 1
@@ -56,7 +65,7 @@ class ZodSchema(Projection[Model]):
 
     def render(self, subject: Model) -> Snippet:
         schema = reshaped(self, subject)
-        code = self._schema(schema)
+        code = self._own(subject, self._schema(schema), nullable=schema.nullable)
         # TypeScript infers no type through a cycle, and gives up on a long chain.
         annotation = f": z.ZodType<{self._type(subject)}>" if _is_annotated(subject) else ""
         if annotation or "z." in code:
@@ -70,6 +79,17 @@ class ZodSchema(Projection[Model]):
     def _schema(self, schema: Schema) -> Snippet:
         code = _RENDERERS[type(schema)](self, schema)
         return f"{code}.nullable()" if schema.nullable and type(schema) is not Nothing else code
+
+    def _own(self, subject: Model | Schema, code: Snippet, *, nullable: bool = False) -> Snippet:
+        """Return the user's schema or type for a model or a format, checked by `code`, or else `code`."""
+        own = self.document.own_type(subject)
+        if own.zod:
+            base = import_own(self, own.zod)
+        elif own.typescript:
+            base = f"z.custom<{import_own(self, own.typescript, 'type')}>()"
+        else:
+            return code
+        return _with_checks(base, [self._check("allOf", code)]) + (".nullable()" if nullable else "")
 
     def _ref(self, schema: Ref) -> Snippet:
         model = self.document.models[schema.target]
@@ -215,7 +235,8 @@ class ZodSchema(Projection[Model]):
         while not schema.nullable or schema is self.subject.schema:
             if isinstance(schema, Ref):
                 model = self.document.models[schema.target]
-                if _is_annotated(model) or model.schema.nullable:
+                own = self.document.own_type(model)
+                if _is_annotated(model) or model.schema.nullable or own.zod or own.typescript:
                     return False
                 schema = model.schema
             elif not isinstance(schema, Object) or not _INHERITED.isdisjoint(schema.properties):
@@ -251,9 +272,10 @@ class ZodSchema(Projection[Model]):
             for ancestor in self.document.lineage(shape)
             if tag in ancestor.properties
         ][-1]
-        return isinstance(value, Enum) or (
-            isinstance(value, Ref) and not _is_annotated(self.document.models[value.target])
-        )
+        if isinstance(value, Ref):
+            model = self.document.models[value.target]
+            return not (_is_annotated(model) or model.at in self.document.own_models)
+        return isinstance(value, Enum)
 
     def _conditional(self, schema: Checked) -> Snippet:
         checks = [
@@ -326,8 +348,8 @@ _RENDERERS: dict[type, Callable[[ZodSchema, Any], Snippet]] = {
     Nothing: lambda _, schema: "z.null()" if schema.nullable else "z.never()",
     Boolean: lambda *_: "z.boolean()",
     File: lambda *_: "z.instanceof(Blob)",
-    String: ZodSchema._string,
-    Number: ZodSchema._number,
+    String: lambda self, schema: self._own(schema, self._string(schema)),
+    Number: lambda self, schema: self._own(schema, self._number(schema)),
     Enum: ZodSchema._enum,
     Array: ZodSchema._array,
     Object: ZodSchema._object,

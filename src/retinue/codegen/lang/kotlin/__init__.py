@@ -12,6 +12,7 @@ from retinue.codegen.lang.kotlin.syntax import (
     kdoc,
     literal,
     member_names,
+    prefixed,
 )
 
 __all__ = [
@@ -28,4 +29,5 @@ __all__ = [
     "kdoc",
     "literal",
     "member_names",
+    "prefixed",
 ]

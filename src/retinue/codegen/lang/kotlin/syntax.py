@@ -40,6 +40,11 @@ def escaped(name: str) -> str:
     return f"`{name}`" if name in _KEYWORDS or not (name.isascii() or _is_plain(name)) else name
 
 
+def prefixed(prefix: str, identifier: str) -> str:
+    """Return an identifier with a prefix, which goes inside its backticks if it has any."""
+    return escaped(prefix + identifier.strip("`"))
+
+
 def _is_plain(name: str) -> bool:
     return all(char == "_" or char.isdecimal() or (char.isalpha() and char <= "\uffff") for char in name)
 
@@ -52,17 +57,14 @@ def class_name(name: Name, imported: frozenset[str] = frozenset()) -> str:
     """
     text = name.pascal
     if not (text.isascii() or _is_plain(text)):
-        return f"{file_name(name)}_"
+        return escaped(text)
     is_taken = text in _BUILT_IN_CLASSES or text in imported or _RESERVED_FILE_NAME.fullmatch(text)
     return f"{text}_" if is_taken else text
 
 
 def file_name(name: Name) -> str:
-    """Return the name of a class's file, without the extension.
-
-    It is ASCII, because file systems disagree about which other names are equal.
-    """
-    text = name.pascal if name.pascal.isascii() else name.slug.capitalize()
+    """Return the name of a class's file, without the extension."""
+    text = name.pascal
     return f"{text}_" if _RESERVED_FILE_NAME.fullmatch(text) else text
 
 
@@ -73,7 +75,7 @@ def member_names(texts: Iterable[str], reserved: Iterable[str] = ()) -> dict[str
 
 def constant_names(texts: Iterable[str], reserved: Iterable[str] = ()) -> dict[str, str]:
     """Map each text to a distinct UPPER_SNAKE_CASE name."""
-    return _distinct_names(texts, reserved, _upper)
+    return {text: escaped(name) for text, name in _distinct_names(texts, reserved, _upper).items()}
 
 
 def _distinct_names(
@@ -97,19 +99,16 @@ def _distinct_names(
 @cache
 def _camel(text: str) -> str:
     first, *others = _words(text)
-    return first + "".join(map(pascal, others))
+    return first + pascal(" ".join(["x", *others]))[1:]
 
 
 @cache
 def _upper(text: str) -> str:
-    name = "_".join(_words(text)).upper()
-    return name if _is_plain(name) else f"VALUE_{fingerprint(text)}"
+    return "_".join(_words(text)).upper()
 
 
 def _words(text: str) -> list[str]:
     plain = snake(text)[:NAME_CHARACTERS]
-    if not (plain.isascii() or _is_plain(plain)):
-        return ["value", fingerprint(text)]
     signs = [_SIGNS[char] for char in (text[:1] if plain else text[:3]) if char in _SIGNS]
     words = [*signs, *filter(None, plain.split("_"))] or ["value" if text else "empty"]
     return ["value", *words] if words[0][0].isdecimal() else words

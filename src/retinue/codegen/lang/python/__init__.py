@@ -2,7 +2,7 @@
 
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.projection import Projection
-from retinue.codegen.lang.python.files import Python
+from retinue.codegen.lang.python.files import Python, import_own
 from retinue.codegen.lang.python.syntax import (
     INDENT,
     class_name,
@@ -20,6 +20,7 @@ __all__ = [
     "OperationProjection",
     "class_name",
     "docstring",
+    "import_own",
     "literal",
     "module_name",
     "raw_literal",

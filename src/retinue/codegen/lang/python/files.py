@@ -4,8 +4,9 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any
 
-from retinue.codegen.engine.projection import Imports, Snippet
+from retinue.codegen.engine.projection import Imports, Projection, Snippet
 from retinue.codegen.lang.python.syntax import INDENT
 from retinue.codegen.lang.text import BANNER, indented, relative_folder
 
@@ -40,7 +41,7 @@ class Python:
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
         """Return the banner and the imports, in isort's layout.
 
-        An imported name is `x`, `x as y`, or `* as y` for a generated module itself.
+        An imported name is `x`, `x as y`, or `* as y` for the module itself.
         """
         # In order: `__future__`, the standard library, other libraries, generated modules.
         blocks: list[dict[str, set[str]]] = [{}, {}, {}, {}]
@@ -56,13 +57,10 @@ class Python:
                     stem = source.rpartition(".")[2]
                     source, name = source.removesuffix(stem), stem + name[1:]
                 blocks[3].setdefault(source, set()).add(name)
-        statements = (
-            "".join(_import_statement(m, block[m]) for m in sorted(block, key=_module_order))
-            for block in blocks
-            if block
-        )
+        statements = (_import_block(block) for block in blocks if block)
         gap = "\n" if first.startswith(("class ", "def ", "async def ", "@")) else ""
-        return "\n".join([f"# {BANNER}\n", *statements, gap])
+        lint = "" if path.isascii() else "# ruff: noqa: N999\n"  # the rule that a module's name is ASCII
+        return "\n".join([f"# {BANNER}\n{lint}", *statements, gap])
 
     def index(self, folder: str, exports: Mapping[str, Sequence[str]]) -> dict[str, str]:
         path = f"{folder}/__init__.py"
@@ -80,12 +78,30 @@ class Python:
         }
 
 
+def import_own(projection: Projection[Any], path: str) -> Snippet:
+    """Import the module of the user's type by a name that no field or model has, and return the type."""
+    module, _, name = path.rpartition(".")
+    alias = f"_{module.replace('.', '_').lstrip('_')}"
+    projection.register(module, f"* as {alias}")
+    return f"{alias}.{name}"
+
+
 @cache
 def _relative_module(origin: str, target: str) -> str:
     """Return the relative module name by which the folder `origin` imports the file `target`."""
     folder, _, file = target.rpartition("/")
     steps = [step for step in relative_folder(origin, folder).split("/") if step != "."]
     return "." * (1 + steps.count("..")) + ".".join([*(step for step in steps if step != ".."), file[:-3]])
+
+
+def _import_block(block: Mapping[str, set[str]]) -> str:
+    whole, named = [], []
+    for module in sorted(block, key=_module_order):
+        aliases = {name for name in block[module] if name[0] == "*"}
+        whole += [f"import {module}{alias[1:]}\n" for alias in sorted(aliases)]
+        if names := block[module] - aliases:
+            named.append(_import_statement(module, names))
+    return "".join(whole + named)
 
 
 def _import_statement(module: str, names: set[str]) -> str:

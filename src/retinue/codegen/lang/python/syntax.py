@@ -35,7 +35,8 @@ def class_name(name: Name, imported: frozenset[str]) -> str:
 
 
 def module_name(name: Name) -> str:
-    return f"{name.slug}_" if keyword.iskeyword(name.slug) else name.slug
+    """Return a module's name, with `_` appended if it is a keyword or would hide its class in the package."""
+    return f"{name.snake}_" if keyword.iskeyword(name.snake) or name.snake == name.pascal else name.snake
 
 
 def literal(value: Any) -> str:

@@ -2,7 +2,7 @@
 
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.projection import Projection
-from retinue.codegen.lang.typescript.files import TypeScript, file_stem, module_of
+from retinue.codegen.lang.typescript.files import TypeScript, file_stem, import_own, module_of
 from retinue.codegen.lang.typescript.syntax import INDENT, comment, key, literal
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "OperationProjection",
     "comment",
     "file_stem",
+    "import_own",
     "key",
     "literal",
     "module_of",

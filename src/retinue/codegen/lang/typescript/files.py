@@ -1,11 +1,13 @@
 """The imports of TypeScript modules, and the index of a folder."""
 
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any
 
 from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import Name
-from retinue.codegen.engine.projection import Imports, Snippet
+from retinue.codegen.engine.projection import Imports, Projection, Snippet
 from retinue.codegen.lang.text import BANNER, listed, relative_folder
 from retinue.codegen.lang.typescript.syntax import INDENT
 
@@ -37,9 +39,16 @@ def module_of(model: Model) -> str:
     return f"operations/{file_stem(model.tag)}.ts" if model.tag else f"models/{file_stem(model.home)}.ts"
 
 
+def import_own(projection: Projection[Any], reference: str, keyword: str = "") -> str:
+    """Import the user's `module#name` by a name that no generated one has, and return that name."""
+    module, _, name = reference.rpartition("#")
+    projection.register(re.sub(r"\.tsx?$", ".js", module), f"{keyword} {name} as {name}$".lstrip())
+    return f"{name}$"
+
+
 @cache
 def file_stem(name: Name) -> str:
-    return name.slug.replace("_", "-")
+    return name.kebab
 
 
 @cache
@@ -55,7 +64,10 @@ def _specifier(origin: str, target: str) -> str:
 
 @cache
 def _import(folder: str, module: str, names: frozenset[str]) -> str:
-    specifier = _specifier(folder, module) if module.endswith(_SOURCES) else module
+    if module.startswith("."):  # one of the user's, from the output folder
+        specifier = "../" * (folder.count("/") + 1) + module.removeprefix("./") if folder else module
+    else:
+        specifier = _specifier(folder, module) if module.endswith(_SOURCES) else module
     return _import_statement(sorted(names), specifier)
 
 

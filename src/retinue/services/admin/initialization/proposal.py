@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import PurePosixPath
 
 from retinue.codegen.document.model.names import snake
+from retinue.codegen.document.model.settings import Names
 from retinue.codegen.lang.text import quoted
 from retinue.config.repository import ApiSettings
 from retinue.services.admin.initialization.projects import Project
@@ -57,7 +58,13 @@ def propose_apis(
             output = next(each for each in outputs if not tree.has(each) and str(each) not in taken)
             options = {"kotlin": {"package": f"generated.{name}_api"}} if project.language == "kotlin" else {}
             key = f"{name}-{project.language}" if len(chosen) > 1 else name
-            apis[key] = ApiSettings(schema.source, _generators(schema, project), str(output), options=options)
+            apis[key] = ApiSettings(
+                schema.source,
+                _generators(schema, project),
+                str(output),
+                options=options,
+                names=Names(operations=schema.renames),
+            )
     return apis
 
 
@@ -71,6 +78,7 @@ def settings_text(apis: dict[str, ApiSettings], checks: dict[str, str]) -> str:
         ]
         for generator, options in api.options.items():
             lines += [f"options.{generator}.{key} = {quoted(value)}" for key, value in options.items()]
+        lines += [f"names.operations.'{pattern}' = '{new}'" for pattern, new in api.names.operations.items()]
         tables.append("\n".join(lines) + "\n")
     commands = "".join(f"{name} = {quoted(command)}\n" for name, command in checks.items())
     return (

@@ -17,6 +17,7 @@ from retinue.codegen.document.load.text import UnreadableTextError, as_text
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.core.errors import RetinueError
+from retinue.services.admin.initialization.renames import propose_renames
 from retinue.services.admin.initialization.tree import RepositoryFiles, is_test
 from retinue.tools.workspace.opening import read_up_to
 
@@ -35,6 +36,8 @@ class FoundSchema(Struct, frozen=True):
     """The schema's file. For GraphQL, it may also be a folder or a pattern."""
     kind: Literal["openapi", "graphql"]
     title: str = ""
+    renames: dict[str, str] = {}
+    """The `names.operations` table that cleans its ids."""
 
 
 def find_schemas(tree: RepositoryFiles) -> list[FoundSchema]:
@@ -77,7 +80,9 @@ def _openapi(tree: RepositoryFiles, texts: dict[PurePosixPath, str]) -> list[Fou
         if isinstance(document, dict) and _is_document(document):
             info = document.get("info")
             title = info.get("title") if isinstance(info, dict) else ""
-            roots[path] = FoundSchema(str(path), "openapi", title if isinstance(title, str) else "")
+            roots[path] = FoundSchema(
+                str(path), "openapi", title if isinstance(title, str) else "", propose_renames(document)
+            )
             parts |= _referred_to(tree, path)
         elif document is None or re.search(f"^{_VERSION.pattern}", text, re.M):
             tree.note(f"{path} looks like a schema, but is not a whole one. Try `retinue convert` on it.")
