@@ -4,6 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 NODE_MODULES := tests/node/node_modules/.installed
 AGENTS := tests/agents/node_modules/.installed tests/agents/oldest/node_modules/.installed
 SCHEMATHESIS := .venv/schemathesis/bin/schemathesis
+FRAMEWORKS := tests/frameworks/node_modules/.installed .venv/django/.installed
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
 
@@ -19,7 +20,7 @@ run: .venv/has-core
 	@$(BIN)/python examples/tour.py --part 2 --agent "$$AGENT" -- "$$QUESTION"
 
 # Without these, the tests that need them are skipped, and named.
-programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS) .venv/small-model
+programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS) $(FRAMEWORKS) .venv/small-model
 
 # It needs none of those programs.
 quick: .venv/has-dev
@@ -63,6 +64,11 @@ benchmark: .venv/has-dev
 $(SCHEMATHESIS): | $(BIN)/python
 	$(PYTHON) -m venv .venv/schemathesis
 	$(@D)/python -m pip install --quiet --disable-pip-version-check schemathesis==4.32.5
+
+.venv/django/.installed: tests/frameworks/requirements.txt | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
 
 # It holds the model's folder.
 .venv/small-model: | .venv/has-dev

@@ -54,6 +54,11 @@ MEANINGS = [
     ("^a/\n\u2028 #$", ["a/\n\u2028 #"], []),
     (r"^a{02,03}?$", ["aa"], ["a"]),
     (r"^[\p{L}\p{N}]{1,2048}$", ["é1"], ["-"]),
+    (r"^\Qa.(\E+(?#note)$", ["a.(", "a.(("], ["ab("]),
+    (r"^\d++[a-z]*+$|^-*+-", ["12", "1ab"], ["a", "--"]),
+    (r"^[a-z&&[^b]][a-z-[aeiou]]+$", ["abc"], ["bc", "ae", "a-"]),
+    (r"(?i)^[^0-9-[x]]$", ["A"], ["X", "1"]),
+    (r"^(?'x'\p{javaLowerCase})\k<x>\p{IsBasicLatin}$", ["éé~"], ["ÉÉ~", "ééé"]),
 ]
 
 
@@ -117,14 +122,14 @@ def test_ordinary_patterns_keep_their_spelling():
         ("a)", "closes nothing"),
         ("a\\", "ends with a backslash"),
         ("*.txt", "nothing to repeat"),
-        ("a++", "nothing to repeat"),
+        ("(a)++", "nothing to repeat"),
         ("^{1,5}", "nothing to repeat"),
         ("a{,5}", "not a count"),
         ("a{1-5}", "not a count"),
         ("a{5,1}", "backwards"),
         ("[z-a]", "backwards"),
         ("a{" + "9" * 5000 + "}", "count is over"),
-        ("[a-z&&[^b]]", "dialects disagree"),
+        ("[a-z[0-9]]", "dialects disagree"),
         ("[]a]", "dialects disagree"),
         ("(?i)é", "dialects disagree"),
         ("(?>a)", "not part of ECMA-262"),

@@ -1,10 +1,13 @@
 """Random schemas and values, with jsonschema as the judge."""
 
+import json
 import random
+import re
 
 import jsonschema
 import pytest
 
+from retinue.codegen.document.graph import dependants
 from retinue.codegen.document.model.values import identity
 from tests.support.generated import REFUSED, api, check_python, generate, ref, verdicts, write
 from tests.support.node import check_types
@@ -85,10 +88,13 @@ def random_schema(rng, number, depth=3, inside=False):
 
 
 def read_literally(document, issues):
-    """Return the models that are read just as JSON Schema says. Each refers only to its group of six."""
-    reread = {int(one.location.split("/")[3][1:]) // 6 for one in issues if "is read as" in one.message}
-    names = [name for name in document["components"]["schemas"] if int(name[1:]) // 6 not in reread]
-    assert len(names) > 0.8 * len(document["components"]["schemas"])
+    """Return the models that are read just as JSON Schema says, as is everything that they refer to."""
+    schemas = document["components"]["schemas"]
+    references = {name: re.findall(r"schemas/(M\d+)", json.dumps(schema)) for name, schema in schemas.items()}
+    reread = sorted({one.location.split("/")[3] for one in issues if "is read as" in one.message})
+    affected = {*reread, *dependants(references, reread)}
+    names = [name for name in schemas if name not in affected]
+    assert len(names) > 0.8 * len(schemas)
     return names
 
 

@@ -118,6 +118,12 @@ _SCRIPTS = (
     "Katakana Latin Tamil Thai"
 )
 PROPERTIES = {alias: names.split(":")[0] for names in _CATEGORIES.split() for alias in names.split(":")}
+PROPERTIES |= {
+    "javaLowerCase": "Lowercase",
+    "javaUpperCase": "Uppercase",
+    "javaLetter": "L",
+    "javaDigit": "Nd",
+}
 PROPERTIES |= {script: f"Script={script}" for script in _SCRIPTS.split()}
 
 # Each class is the two ends of each of its ranges. `\p{Alpha}`, `\p{Lower}` and `\p{Upper}` are not these:
@@ -140,6 +146,7 @@ _POSIX = {
 }
 _CONTROLS = {"t": 9, "n": 10, "v": 11, "f": 12, "r": 13}
 _HEX = "[0-9a-fA-F]"
+_LAST_CLASS = r"(?!:)(?:\\.|[^][\\])+\]\]"
 
 
 @lru_cache(maxsize=1024)
@@ -200,9 +207,13 @@ class _PatternParser:
                 branches.append([])
             elif found := self.take(r"\(\?([is]+)\)"):
                 flags += found[1]
-            else:
-                token = self.atom(depth, flags)
-                branches[-1].append(self.repeated(_case_insensitive(token) if "i" in flags else token))
+            elif not self.take(r"\(\?#[^)]*\)"):
+                if quoted := self.take(r"\\Q((?:(?!\\E).)+)(?:\\E)?"):
+                    tokens: list[Token] = [Char(ord(character)) for character in quoted[1]]
+                else:
+                    tokens = [self.atom(depth, flags)]
+                *leading, last = map(_case_insensitive, tokens) if "i" in flags else tokens
+                branches[-1] += [*leading, *self.possessive(self.repeated(last))]
         return tuple(map(tuple, branches))
 
     def atom(self, depth: int, flags: str) -> Token:
@@ -215,7 +226,7 @@ class _PatternParser:
             case "(":
                 return self.group(depth, flags)
             case "[":
-                return self.character_class()
+                return self.character_class(flags)
             case "]" if self.class_may_be_open:
                 raise ValueError("dialects disagree on where a class with brackets inside it ends")
             case "." if "s" in flags:
@@ -246,13 +257,21 @@ class _PatternParser:
             raise ValueError(f"{found[0]} counts backwards")
         return Repeat(token, f"{{{least}{comma}{most if high else ''}}}{lazy}", most, least)
 
+    def possessive(self, token: Token) -> list[Token]:
+        """Read Java's `a*+`, which takes every `a` that there is, as `a*(?!a)`."""
+        if not isinstance(token, Repeat) or token.most is not None or token.quantifier.endswith("?"):
+            return [token]
+        if isinstance(token.token, Group | Backreference) or not self.take(r"\+"):
+            return [token]
+        return [token, Group("(?!", ((token.token,),))]
+
     def group(self, depth: int, flags: str) -> Group:
         opening, number, name = "(", 0, ""
         if found := self.take(r"\?<?[=!]"):
             opening += found[0]
         elif found := self.take(r"\?([is]*):"):
             opening, flags = "(?:", flags + found[1]
-        elif found := self.take(r"\?P?<([A-Za-z_][\w-]*)>|(?!\?)"):
+        elif found := self.take(r"\?(?:P?<|')([A-Za-z_][\w-]*)[>']|(?!\?)"):
             self.names.append(found[1] or "")
             number = len(self.names)
             if found[1] and found[1].isidentifier() and self.names.count(found[1]) == 1:
@@ -299,12 +318,21 @@ class _PatternParser:
             raise ValueError(f"this use of \\{character} is not part of ECMA-262")
         return Char(ord(character), f"\\{character}" if character in "$()*+.?[]^{|}" else "")
 
-    def character_class(self) -> Class:
+    def character_class(self, flags: str) -> Class | Group:
         negated = bool(self.take(r"\^"))
         members: list[Member] = []
         while not self.take(r"\]"):
+            if members and (operator := self.take(rf"(-|&&)\[(?={_LAST_CLASS})")):
+                # .NET subtracts a class, and Java intersects with one. Java negates the result.
+                test, own = self.character_class(flags), Class(tuple(members), negated)
+                if negated and operator[1] == "&&":
+                    raise ValueError("dialects disagree on what ^ negates in a class with && inside it")
+                self.take(r"\]")
+                if "i" in flags:
+                    return _both(operator[1], _case_insensitive(test), _case_insensitive(own))
+                return _both(operator[1], test, own)
             found = [self.member()]
-            if self.take(r"-(?!\])"):
+            if self.take(rf"-(?!\]|\[{_LAST_CLASS})"):
                 first, last = found[0], self.member()
                 if not (isinstance(first, Char) and isinstance(last, Char)):
                     found += [Char(ord("-")), last]
@@ -327,10 +355,17 @@ class _PatternParser:
         return Char(ord(character))
 
 
+def _both(operator: str, test: Token, own: Token) -> Group:
+    """Return a group for one character of `own` that also fits `test`, or with `-` does not."""
+    return Group("(?:", ((Group("(?!" if operator == "-" else "(?=", ((test,),)), own),))
+
+
 def _property(written: str, *, negated: bool) -> Property | list[Char | Range]:
     name = re.sub("^(Is|gc=|General_Category=|sc=|Script=)", "", written)
     if name in PROPERTIES and ("=" not in written or (written[0] in "sS") == ("=" in PROPERTIES[name])):
         return Property(PROPERTIES[name], negated)
+    if written in ("InBasicLatin", "IsBasicLatin"):
+        return ranges(pairs(_POSIX["ascii"]), negated=negated)
     if written.lower() in _POSIX and not written.islower():
         return ranges(pairs(_POSIX[written.lower()]), negated=negated)
     raise ValueError(f"the Unicode property {written} is not supported")

@@ -104,7 +104,7 @@ class Intersector:
             if isinstance(merged, Object) and merged not in (x, y) and not self._afford(merged, a):
                 merged = self._unmerged(a, b)
         else:
-            merged = _intersect_plain(x, y) or all_of(a.at, a, b)
+            merged = intersect_plain(x, y) or all_of(a.at, a, b)
         if merged is x:
             return a
         return b if merged is y else merged
@@ -297,12 +297,12 @@ def _intersect_unresolved(a: Schema | None, b: Schema | None) -> Schema | None:
         return a if _is_never(a) else b
     if isinstance(a, Ref) and isinstance(b, Ref) and a.target == b.target:
         return changed(a, nullable=a.nullable and b.nullable)
-    if isinstance(a, SCALARS) and isinstance(b, SCALARS) and (merged := _intersect_plain(a, b)):
+    if isinstance(a, SCALARS) and isinstance(b, SCALARS) and (merged := intersect_plain(a, b)):
         return merged
     return all_of(b.at, a, b, notes=b.notes or a.notes)
 
 
-def _intersect_plain(x: Schema, y: Schema) -> Schema | None:
+def intersect_plain(x: Schema, y: Schema) -> Schema | None:
     """Intersect two scalars or arrays. Return None if only a generated check can express the result."""
     nullable = x.nullable and y.nullable
     if isinstance(y, Enum) and not isinstance(x, Enum):

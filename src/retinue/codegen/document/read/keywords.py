@@ -1,6 +1,7 @@
 """Reading single keywords leniently: an invalid one is left out, with a warning."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,11 +17,24 @@ Raw = dict[str, Any]
 NOTES = frozenset({"description", "title", "deprecated", "readOnly", "writeOnly", "default"})
 _RARE_NOTES = NOTES - {"description"}
 _NO_BOUND = 2**53
+_TRUE = (True, "true")
 
 
 def text_of(value: object) -> str:
     """Return a value as text. An integer counts too, since YAML reads `title: 2048` as a number."""
     return value.strip() if isinstance(value, str) else str(value) if type(value) is int else ""
+
+
+def unquoted(value: Any) -> Any:
+    """Return the number or flag that a string spells, or any other value as it is."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if re.fullmatch(r"[-+]?[0-9]{1,308}", text):
+        return int(text)
+    if re.fullmatch(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", text) and math.isfinite(float(text)):
+        return float(text)
+    return {"true": True, "false": False}.get(text, value)
 
 
 def notes_of(raw: Raw) -> Notes:
@@ -33,9 +47,9 @@ def notes_of(raw: Raw) -> Notes:
     return Notes(
         text_of(get("description")),
         text_of(get("title")),
-        get("deprecated") is True,
-        get("readOnly") is True,
-        get("writeOnly") is True,
+        get("deprecated") in _TRUE,
+        get("readOnly") in _TRUE,
+        get("writeOnly") in _TRUE,
         get("default", UNSET),
     )
 
@@ -78,7 +92,7 @@ class Keywords:
         high, below = self._bounds(raw, at, "maximum", "exclusiveMaximum")
         step = self._number(raw, at, "multipleOf")
         if step is not None and step <= 0:
-            self.unenforced(at, "multipleOf", "it must be above zero")
+            self.unenforced(at, "multipleOf", "it is not above zero")
         steps = (step,) if step and step > 0 else ()
         return Number(
             at, False, None, text_of(raw.get("format")) or None, integer, low, high, above, below, steps
@@ -99,40 +113,56 @@ class Keywords:
     def pattern(self, source: object, at: str, keyword: str) -> Pattern | None:
         try:
             if isinstance(source, str):
-                return parse_pattern(source)
+                return parse_pattern(self._without_slashes(source, at))
             self.unenforced(at, keyword, "it is not a string")
         except ValueError as error:
             self.unenforced(at, keyword, str(error).rstrip("."))
         return None
 
     def flag(self, raw: Raw, at: str, keyword: str) -> bool:
-        value = raw.get(keyword, False)
+        value = self._unquoted(raw, at, keyword) if keyword in raw else False
         if not isinstance(value, bool):
-            self.unenforced(at, keyword, "it must be `true` or `false`")
+            self.unenforced(at, keyword, "it is neither `true` nor `false`")
         return value is True
 
     def names(self, value: object, at: str, keyword: str, keys: Iterable[str] = ()) -> tuple[str, ...]:
         if isinstance(value, list):
             return tuple([name if type(name) is str else _key_of(name, keys) for name in value])
         if value:
-            self.unenforced(at, keyword, "it must be a list of names")
+            self.unenforced(at, keyword, "it is not a list of names")
         return ()
 
     def _bounds(self, raw: Raw, at: str, keyword: str, exclusive: str) -> tuple[float | None, float | None]:
         bound = self._number(raw, at, keyword)
-        if isinstance(flag := raw.get(exclusive), bool):  # as before OpenAPI 3.1
-            return (None, bound) if flag else (bound, None)
+        if exclusive not in raw:
+            return bound, None
+        if isinstance(unquoted(raw[exclusive]), bool):  # as before OpenAPI 3.1
+            return (None, bound) if self.flag(raw, at, exclusive) else (bound, None)
         return bound, self._number(raw, at, exclusive)
 
     def _number(self, raw: Raw, at: str, keyword: str) -> float | None:
-        value = raw.get(keyword)
-        if value is None:
+        if raw.get(keyword) is None:
             return None
+        value = self._unquoted(raw, at, keyword)
         if type(value) in (int, float) and abs(value) <= 1.7976931348623157e308 and not math.isnan(value):
             number: float = normalize_number(value)
             return number
         self.unenforced(at, keyword, "it is not a finite number")
         return None
+
+    def _unquoted(self, raw: Raw, at: str, keyword: str) -> Any:
+        value = unquoted(raw[keyword])
+        if value is not raw[keyword]:
+            message = f"`{keyword}` is in quotes, and is read as {encode(value).decode()}."
+            self._issues.append(Issue("info", at, message))
+        return value
+
+    def _without_slashes(self, source: str, at: str) -> str:
+        """Return the pattern inside a JavaScript literal, if an anchor shows that it is one."""
+        if not (found := re.fullmatch(r"/(\^.*|.*[^\\]\$)/([gisu]*)", source)):
+            return source
+        self._issues.append(Issue("info", at, "A pattern between slashes is read as the pattern inside."))
+        return "".join(f"(?{flag})" for flag in "is" if flag in found[2]) + found[1]
 
 
 def _key_of(name: object, keys: Iterable[str]) -> str:

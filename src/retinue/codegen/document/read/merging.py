@@ -19,12 +19,12 @@ from retinue.codegen.document.model.schemas import (
     Object,
     Ref,
     Schema,
-    String,
     Union,
 )
 from retinue.codegen.document.model.values import identity, kind_of
 from retinue.codegen.document.read.circularity import same_value_targets
 from retinue.codegen.document.read.intersection import KINDS, Intersector, changed, with_members
+from retinue.codegen.document.read.overlap import why_inclusive
 from retinue.codegen.limits import MERGE_DEPTH
 
 _CONTAINERS = frozenset({Object, Array, Union, Checked})
@@ -74,9 +74,8 @@ class Merger(Intersector):
                 notes = notes or part.notes
                 merged = self.intersect(merged, self._merge_top(part))
         if isinstance(merged, Nothing) and not merged.nullable:
-            self._issues.append(
-                Issue("warning", draft.at, "No value fits this schema: its parts contradict each other.")
-            )
+            message = "No value fits this schema: its parts contradict each other, so validators refuse all."
+            self._issues.append(Issue("warning", draft.at, message))
         if others:
             return Checked(draft.at, draft.nullable, notes, merged, tuple(others))
         return replace(merged, at=draft.at, nullable=merged.nullable or draft.nullable, notes=notes)
@@ -179,7 +178,12 @@ class Merger(Intersector):
     def _simplify_union(self, union: Union) -> Schema:
         """Flatten a union, find its tag, and drop the `oneOf` check if no value can match two members."""
         members = list(union.members)
-        is_ambiguous = union.is_checked and not self._disjoint(members)
+        if union.exclusive and not union.nullable and self._repeats_null(members):
+            message = "Several members of `oneOf` allow null, so it is read as nullable."
+            self._issues.append(Issue("info", union.at, message))
+            union = replace(union, nullable=True)
+        kinds = _ALL_KINDS - {"null"} if union.nullable else _ALL_KINDS
+        is_ambiguous = union.is_checked and not self._disjoint(members, kinds)
         if is_ambiguous and union.selection:
             message = (
                 f"A value may fit several members, so `{union.selection.name}` decides which it must fit."
@@ -187,11 +191,14 @@ class Merger(Intersector):
             self._issues.append(Issue("info", union.at, message))
             return replace(union, nullable=union.nullable or any(member.nullable for member in members))
         if is_ambiguous:
-            formats = {str(shape.format) for shape in map(self.shape, members) if isinstance(shape, String)}
-            if len(formats) < 2:
+            shapes = [
+                self.flattened(one) if isinstance(one, Object) else one for one in map(self.shape, members)
+            ]
+            if not (
+                reason := why_inclusive([changed(one, nullable=False) for one in shapes], self._are_apart)
+            ):
                 return union
-            message = "`oneOf` is read as `anyOf`: its members differ in `format`, which is not validated."
-            self._issues.append(Issue("warning", union.at, message))
+            self._issues.append(Issue("info", union.at, f"`oneOf` is read as `anyOf`: {reason}."))
         nullable = union.nullable
         flat: list[Schema] = []
         for member in members:
@@ -211,10 +218,18 @@ class Merger(Intersector):
         (only,) = flat or [Nothing(union.at)]
         return replace(only, at=union.at, nullable=nullable, notes=union.notes or only.notes)
 
-    def _disjoint(self, members: list[Schema]) -> bool:
-        """Return whether it is certain that no value matches two of the members."""
+    def _repeats_null(self, members: list[Schema]) -> bool:
+        """Return whether several members accept null, and one of them does not just accept every type."""
+        with_null = [kinds for kinds in map(self._kinds, members) if "null" in kinds]
+        return len(with_null) > 1 and any(kinds != _ALL_KINDS for kinds in with_null)
+
+    def _are_apart(self, a: Schema, b: Schema) -> bool:
+        return self._disjoint([a, b], _ALL_KINDS - {"null"})
+
+    def _disjoint(self, members: list[Schema], among: frozenset[str]) -> bool:
+        """Return whether it is certain that no value of these types matches two of the members."""
         kinds = [self._kinds(member) for member in members]
-        for kind in _ALL_KINDS:
+        for kind in among:
             of_kind = [
                 self.shape(member)
                 for member, member_kinds in zip(members, kinds, strict=True)

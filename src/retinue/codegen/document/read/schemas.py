@@ -14,9 +14,9 @@ from retinue.codegen.document.model.schemas import (
     Boolean,
     Checked,
     Condition,
-    Contains,
     Enum,
     Has,
+    Notes,
     Nothing,
     Number,
     Object,
@@ -29,26 +29,17 @@ from retinue.codegen.document.model.schemas import (
 )
 from retinue.codegen.document.model.values import distinct
 from retinue.codegen.document.read.aliases import Aliases
+from retinue.codegen.document.read.dialects import Dialects
 from retinue.codegen.document.read.discriminators import Discriminators
 from retinue.codegen.document.read.generics import DYNAMIC_REFERENCES, Bindings, Generics
 from retinue.codegen.document.read.keywords import NOTES, Keywords, Raw, format_of, notes_of, sequence, table
+from retinue.codegen.document.read.types import TypeReader
 from retinue.codegen.document.read.unevaluated import UndecidableError, Unevaluated
+from retinue.codegen.document.read.vocabulary import ASSERTIONS, EVALUATING
 from retinue.codegen.limits import SCHEMA_DEPTH
 
-_OF_TYPE = {
-    "object": {"properties", "required", "additionalProperties", "patternProperties", "propertyNames"}
-    | {"minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"}
-    | {"unevaluatedProperties"},
-    "array": {"items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains", "unevaluatedItems"},
-    "string": {"minLength", "maxLength", "pattern"},
-    "number": {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"},
-    "boolean": set(),
-}
-_IN_PLACE = {"$ref", "$dynamicRef", "$recursiveRef", "allOf", "anyOf", "oneOf", "not", "if"}
-_EVALUATING = _IN_PLACE - {"not"} | {"contains", "dependentSchemas", "dependencies"}
-_ASSERTIONS = frozenset({"type", "enum", "const"}.union(_IN_PLACE, *_OF_TYPE.values()))
 _COMMON = {"type", "enum", "properties", "required", "items"}
-_UNCOMMON = (_ASSERTIONS - _COMMON) | {"x-nullable", "discriminator"}
+_UNCOMMON = (ASSERTIONS - _COMMON) | {"x-nullable", "discriminator"}
 _BARE = frozenset(_COMMON | {"format", "nullable", "example"})
 
 
@@ -74,6 +65,8 @@ class SchemaReader:
         self._is_3_1 = tree.dialect == "3.1"
         self.keywords = Keywords(issues)
         self.generics = Generics(tree)
+        self._types = TypeReader(self)
+        self._dialects = Dialects(tree, issues)
         self._discriminators = discriminators
         self._issues = issues
         self._named = named
@@ -84,7 +77,8 @@ class SchemaReader:
         self._tests: set[str] = set()
         self._branches: dict[str, Schema] = {}
         self._scalars: dict[bytes | None, dict[str, Schema]] = {}
-        self._drafts_made = 0
+        self.drafts_made = 0
+        """The number of schemas so far that need merging, or that code repeats."""
         self.targets: dict[str, object] = {}
         """The raw target of every reference so far, by location."""
         self.references: list[str] = []
@@ -119,20 +113,33 @@ class SchemaReader:
                 if kind == "boolean":
                     return Boolean(at, nullable, notes)
                 if kind == "object":
-                    return self._read_object(raw, at, depth, nullable, notes)
+                    if (
+                        self._dialects.framework
+                        and (meant := self._dialects.restate_object(raw, at)) is not raw
+                    ):
+                        return self._read_meant(meant, at, depth, notes)
+                    return self.read_object(raw, at, depth, nullable, notes)
                 if kind == "array" and type(items := raw.get("items")) is dict:
                     return Array(
                         at, nullable, notes, self.read(items, f"{at}/items", self._deeper(at, depth))
                     )
-            elif kind == "string" and type(values := raw["enum"]) is list and {*map(type, values)} == {str}:
+            elif (
+                kind == "string"
+                and type(values := raw["enum"]) is list
+                and {*map(type, values)} == {str}
+                and (bare or "x-enumFlags" not in raw)
+            ):
                 return Enum(at, nullable, notes, tuple(dict.fromkeys(values)))
         elif len(raw) == 1 and type(ref := raw.get("$ref")) is str:
             return Ref(at, False, None, self._refer(ref, at))
-        nullable = self.keywords.flag(raw, at, "nullable") or self.keywords.flag(raw, at, "x-nullable")
-        if nullable and self._is_3_1:
+        if self._is_3_1 and (raw.get("nullable") is True or raw.get("x-nullable") is True):
             self._issues.append(Issue("info", at, "`nullable` is not part of OpenAPI 3.1, but is honoured."))
+        return self._read_meant(self._dialects.restate(raw, at), at, depth, notes)
+
+    def _read_meant(self, raw: Raw, at: str, depth: int, notes: Notes | None) -> Schema:
+        nullable = self.keywords.flag(raw, at, "nullable") or self.keywords.flag(raw, at, "x-nullable")
         ref = raw.get("$ref")
-        if type(ref) is str and not (self._is_3_1 and len(_ASSERTIONS.intersection(raw)) > 1):
+        if type(ref) is str and not (self._is_3_1 and len(ASSERTIONS.intersection(raw)) > 1):
             return Ref(at, nullable, notes, self._refer(ref, at))
         schema = self._read_composite(raw, at, self._deeper(at, depth))
         return replace(schema, at=at, nullable=schema.nullable or nullable, notes=notes or schema.notes)
@@ -173,7 +180,9 @@ class SchemaReader:
 
     def _read_literal(self, raw: object, at: str) -> Schema:
         if raw is None:
-            self._issues.append(Issue("warning", at, "This schema is empty, and is read as any value."))
+            self._issues.append(
+                Issue("warning", at, "This schema is empty, so the generated code accepts any value here.")
+            )
         elif not isinstance(raw, bool):
             raise DocumentError(at, f"A schema must be an object, not {str(raw)[:40]!r}.")
         return Nothing(at) if raw is False else Anything(at)
@@ -196,7 +205,7 @@ class SchemaReader:
         return depth + 1
 
     def _read_composite(self, raw: Raw, at: str, depth: int) -> Schema:
-        if raw.get("not") == {} and _ASSERTIONS.intersection(raw) == {"not"}:
+        if raw.get("not") == {} and ASSERTIONS.intersection(raw) == {"not"}:
             return Nothing(at)
         parts: list[Schema] = []
         conditions: list[Condition] = []
@@ -209,27 +218,24 @@ class SchemaReader:
                 parts.append(
                     Ref(at, False, None, self._note_target(*self.generics.resolve(raw, at, keyword)))
                 )
-        parts += self._read_all(raw, at, "allOf", depth)
+        parts += self.read_all(raw, at, "allOf", depth)
         nullable = not self._is_3_1 and any(type(part) is Anything and part.nullable for part in parts)
         if "enum" in raw:
             parts.append(_enum(at, sequence(raw, at, "enum")))
         if "const" in raw:
             parts.append(_enum(at, [raw["const"]]))
-        parts += self._read_types(raw, at, depth)
-        if raw.get("type") == "string" and {*map(type, sequence(raw, at, "enum"))} - {str, type(None)}:
-            message = "Some members of `enum` are not strings, so no value fits them. Quote them."
-            self._issues.append(Issue("warning", at, message))
+        parts += self._types.read(raw, at, depth)
         for keyword in ("anyOf", "oneOf", "not", "if"):
             if keyword not in raw:
                 continue
             match self._read_logic(raw, at, keyword, depth):
                 case Union() as union:
-                    self._drafts_made += 1
+                    self.drafts_made += 1
                     parts.append(union)
                 case Condition() as condition:
                     conditions.append(condition)
         for keyword in ("unevaluatedProperties", "unevaluatedItems"):
-            if raw.get(keyword, True) not in (True, {}) and not raw.keys().isdisjoint(_EVALUATING):
+            if raw.get(keyword, True) not in (True, {}) and not raw.keys().isdisjoint(EVALUATING):
                 try:
                     restated = Unevaluated(self, keyword, at, depth).restate(raw)
                 except UndecidableError as error:
@@ -244,26 +250,33 @@ class SchemaReader:
             conditions.insert(0, Condition("allOf", tuple(others)))
         if not conditions:
             return first
-        self._drafts_made += 1
+        self.drafts_made += 1
         return Checked(at, nullable, None, first, tuple(conditions))
 
     def _read_logic(self, raw: Raw, at: str, keyword: Any, depth: int) -> Union | Condition | None:
         unenforced_before = self.keywords.unenforced_count
         if keyword in ("not", "if"):
             keys = ["not"] if keyword == "not" else ["if", "then", "else"]
-            test = self._operand(raw[keyword], f"{at}/{keyword}", depth)
+            test = self.operand(raw[keyword], f"{at}/{keyword}", depth)
             if self._is_undecidable(unenforced_before, at, keyword) or (
                 keyword == "if" and raw.keys().isdisjoint(keys[1:])
             ):
                 return None
-            outcomes = (self._operand(raw.get(key, True), f"{at}/{key}", depth) for key in keys[1:])
+            outcomes = (self.operand(raw.get(key, True), f"{at}/{key}", depth) for key in keys[1:])
             return Condition(keyword, (test, *outcomes))
         if not (branches := sequence(raw, at, keyword)):
             self.keywords.unenforced(at, keyword, "it lists no schemas")
             return None
         if all(map(_only_requires, branches)):
-            return Condition(keyword, tuple(self._operand(branch, at, depth) for branch in branches))
-        members = self._read_all(raw, at, keyword, depth)
+            return Condition(keyword, tuple(self.operand(branch, at, depth) for branch in branches))
+        members = self.read_all(raw, at, keyword, depth)
+        if len(members) > 1:
+            members = tuple(
+                Nothing(one.at, True)
+                if type(one) is Anything and self._dialects.is_null_branch(branch, one.at)
+                else one
+                for branch, one in zip(branches, members, strict=True)
+            )
         if not self.generics.bindings:
             self._branches |= {f"{at}/{keyword}/{index}": member for index, member in enumerate(members)}
         exclusive = keyword == "oneOf" and not self._is_undecidable(unenforced_before, at, keyword)
@@ -281,92 +294,25 @@ class SchemaReader:
             self.keywords.unenforced(at, keyword, "it depends on a keyword inside it that is not")
         return undecidable
 
-    def _read_all(self, raw: Raw, at: str, keyword: str, depth: int) -> tuple[Schema, ...]:
+    def read_all(self, raw: Raw, at: str, keyword: str, depth: int) -> tuple[Schema, ...]:
         members = sequence(raw, at, keyword)
         self.size += len(members)
         return tuple([self.read(one, f"{at}/{keyword}/{index}", depth) for index, one in enumerate(members)])
 
-    def _operand(self, raw: Any, at: str, depth: int) -> Schema | Has:
+    def operand(self, raw: Any, at: str, depth: int) -> Schema | Has:
         if _only_requires(raw):
             return Has(self.keywords.names(raw["required"], at, "required"))
         return self.read(raw, at, depth)
 
-    def _read_types(self, raw: Raw, at: str, depth: int) -> list[Schema]:
-        stated = raw.get("type")
-        if stated is None:
-            implied = [kind for kind, keywords in _OF_TYPE.items() if not keywords.isdisjoint(raw)]
-            if not implied:
-                return []
-            # Before 3.1 it was usual to omit an obvious type, and no tool took that to allow other types.
-            obvious = None if self._is_3_1 else _obvious_type(raw)
-            kinds = [obvious] if obvious else [*dict.fromkeys([*implied, *_OF_TYPE]), "null"]
-        else:
-            # YAML reads an unquoted `null` in a list of types as no value.
-            kinds = [
-                "null" if kind is None else str(kind)
-                for kind in (stated if type(stated) is list else [stated])
-            ]
-        members = [self._read_type(kind, raw, at, depth) for kind in dict.fromkeys(kinds) if kind != "null"]
-        if len(members) > 1:
-            return [Union(at, "null" in kinds, None, tuple(members))]
-        (only,) = members or [Nothing(at)]
-        return [replace(only, nullable=True) if "null" in kinds else only]
-
-    def _read_type(self, kind: str, raw: Raw, at: str, depth: int) -> Schema:
-        match kind:
-            case "string":
-                return self.keywords.string(raw, at)
-            case "integer" | "number":
-                return self.keywords.number(raw, at, integer=kind == "integer")
-            case "boolean":
-                return Boolean(at)
-            case "array":
-                return self._read_array(raw, at, depth)
-            case "object":
-                return self._read_full_object(raw, at, depth)
-            case "file":
-                return String(at, format="binary")
-        raise DocumentError(
-            f"{at}/type", f"`{kind[:40]}` is not a type. Use one of: {', '.join(_OF_TYPE)}, integer, null."
-        )
-
-    def _read_array(self, raw: Raw, at: str, depth: int) -> Array:
-        listed, rest = (
-            ("items", "additionalItems") if type(raw.get("items")) is list else ("prefixItems", "items")
-        )
-        rest = _rest_keyword(raw, rest, "unevaluatedItems")
-        items = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else Anything(at)
-        count, contains = self.keywords.count, []
-        if "contains" in raw:
-            least = count(raw, at, "minContains")
-            schema = self.read(raw["contains"], f"{at}/contains", depth)
-            contains.append(Contains(schema, 1 if least is None else least, count(raw, at, "maxContains")))
-        if listed in raw:
-            self._drafts_made += 1
-        least = count(raw, at, "minItems")
-        most = count(raw, at, "maxItems")
-        unique = self.keywords.flag(raw, at, "uniqueItems")
-        return Array(
-            at,
-            False,
-            None,
-            items,
-            self._read_all(raw, at, listed, depth),
-            least or 0,
-            most,
-            unique,
-            tuple(contains),
-        )
-
-    def _read_object(self, raw: Raw, at: str, depth: int, nullable: bool, notes: Any) -> Object:
-        depth, drafts = self._deeper(at, depth), self._drafts_made
+    def read_object(self, raw: Raw, at: str, depth: int, nullable: bool, notes: Any) -> Object:
+        depth, drafts = self._deeper(at, depth), self.drafts_made
         properties = self._read_properties(table(raw, at, "properties"), f"{at}/properties/", depth)
         names = self.keywords.names(raw["required"], at, "required", properties) if "required" in raw else ()
         required = frozenset(names)
         if not properties.keys() >= required:
             properties = properties | {name: Anything(at) for name in names if name not in properties}
         schema = Object(at, nullable, notes, properties, required)
-        if drafts == self._drafts_made:
+        if drafts == self.drafts_made:
             self.finished[id(properties)] = properties
         return schema
 
@@ -391,63 +337,6 @@ class SchemaReader:
             properties = self._scalars[text] = PlainProperties(properties)
         return properties
 
-    def _read_full_object(self, raw: Raw, at: str, depth: int) -> Schema:
-        schema = self._read_object(raw, at, depth - 1, False, None)
-        rest = _rest_keyword(raw, "additionalProperties", "unevaluatedProperties")
-        additional = self.read(raw[rest], f"{at}/{rest}", depth) if rest in raw else None
-        patterns = []
-        for source, member in table(raw, at, "patternProperties").items():
-            if pattern := self.keywords.pattern(source, at, "patternProperties"):
-                patterns.append((pattern, self.read(member, child(f"{at}/patternProperties", source), depth)))
-            elif additional:
-                additional = None
-                self.keywords.unenforced(at, rest, "it depends on a pattern that is not")
-        properties = schema.properties
-        conditions = self._read_dependencies(raw, at, depth)
-        # A name that is required and not described is still subject to `additional`.
-        declared = table(raw, at, "properties")
-        undeclared = tuple(name for name in properties if name not in declared) if additional else ()
-        if undeclared:
-            properties = {name: member for name, member in properties.items() if name not in undeclared}
-            conditions.append(Condition("allOf", (Has(undeclared),)))
-        schema = replace(
-            schema,
-            properties=properties,
-            required=schema.required.intersection(properties),
-            additional=additional,
-            patterns=tuple(patterns),
-            names=self.read(raw["propertyNames"], f"{at}/propertyNames", depth)
-            if "propertyNames" in raw
-            else None,
-            min_properties=self.keywords.count(raw, at, "minProperties") or 0,
-            max_properties=self.keywords.count(raw, at, "maxProperties"),
-        )
-        if conditions or (properties and additional and not isinstance(additional, Anything | Nothing)):
-            self._drafts_made += 1
-        if not conditions:
-            return schema
-        return Checked(at, False, None, schema, tuple(conditions))
-
-    def _read_dependencies(self, raw: Raw, at: str, depth: int) -> list[Condition]:
-        conditions = []
-        for keyword in ("dependentRequired", "dependentSchemas", "dependencies"):
-            for name, needs in table(raw, at, keyword).items():
-                then = {"required": needs} if isinstance(needs, list) else needs
-                operand = self._operand(then, child(f"{at}/{keyword}", name), depth)
-                conditions.append(Condition("if", (Has((name,)), operand, Anything(at))))
-        return conditions
-
-
-def _rest_keyword(raw: Raw, usual: str, unevaluated: str) -> str:
-    """Return the keyword that describes an object's or array's remaining members.
-
-    If no other subschema can evaluate members, the `unevaluated` keyword means the same as the `usual` one.
-    """
-    is_same = (
-        usual not in raw and raw.get(unevaluated, True) is not True and raw.keys().isdisjoint(_EVALUATING)
-    )
-    return unevaluated if is_same else usual
-
 
 def _text_of_scalars(members: Raw) -> bytes | None:
     """Return the properties as JSON if they are all scalars, to serve as a cache key."""
@@ -457,15 +346,8 @@ def _text_of_scalars(members: Raw) -> bytes | None:
     return encode(members)
 
 
-def _obvious_type(raw: Raw) -> str | None:
-    if "properties" in raw or "items" in raw:
-        return "object" if "properties" in raw else "array"
-    stated_elsewhere = raw.keys() & {"enum", "const", "allOf", "anyOf", "oneOf"}
-    return "object" if "additionalProperties" in raw and not stated_elsewhere else None
-
-
 def _only_requires(raw: object) -> bool:
-    return isinstance(raw, dict) and _ASSERTIONS.intersection(raw) == {"required"}
+    return isinstance(raw, dict) and ASSERTIONS.intersection(raw) == {"required"}
 
 
 def _enum(at: str, values: list[Any]) -> Schema:
