@@ -82,6 +82,7 @@ LITERAL = [
     (one_of(requiring(a=TEXT), requiring(b=TEXT)), [{"a": ""}], [{"a": "", "b": ""}]),
     (one_of(record(a={"const": 1}), record(a={"const": 2})), [{"a": 1}], [{}]),
     (one_of(WHOLE | {"maximum": 5}, WHOLE | {"minimum": 3}), [1, 9], [4]),
+    ({"minProperties": 1} | one_of({"maxProperties": 1}, {"required": ["a"]}), [{"b": 1}], ["a", [], None]),
     (WHOLE | {"default": "3"}, [1], ["3"]),
 ]
 ANY = [(OBJECT, [1, "a", {}, None], []), (OBJECT | {"additionalProperties": OBJECT}, [{"a": 1}], [1])]

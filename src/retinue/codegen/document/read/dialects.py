@@ -184,7 +184,7 @@ class Dialects:
     @cached_property
     def _parents(self) -> dict[str, Raw]:
         """ASP.NET Core's unions, by the locations of their members, whose names start with theirs."""
-        parents = {}
+        parents: dict[str, Raw] = {}
         for name, raw in _schemas(self._tree.api).items():
             if isinstance(raw, dict) and "anyOf" in raw and raw.get("type") == "object":
                 refs = [str(one.get("$ref")) if isinstance(one, dict) else "" for one in _list(raw["anyOf"])]

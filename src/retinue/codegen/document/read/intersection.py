@@ -51,6 +51,8 @@ class Intersector:
         self._copied = 0
         self._costs: dict[Schema, int] = {}
         self._is_distributing = False
+        self._of_conditions: set[Schema] = set()
+        """The members of each `oneOf` that was written as conditions, and got its types by intersection."""
         self.shapes: dict[str, tuple[str, Schema]] = {}
         """For each model, the key that its chain of aliases ends in, and that model's merged top level."""
         # Unions may share members, which would otherwise be walked once for each path to them.
@@ -167,10 +169,15 @@ class Intersector:
         if self._width(outer) * width > max_width:
             raise _TooLargeError
         merged = with_members(outer, list(map(intersect, outer.members)))
+        if outer.exclusive and any(map(self._is_condition, outer.members)):
+            self._of_conditions.update(merged.members)
         if len(merged.members) > 1:
             return changed(merged, nullable=nullable)
         (only,) = merged.members or [Nothing(outer.at)]
         return changed(only, nullable=only.nullable or nullable)
+
+    def _is_condition(self, member: Schema) -> bool:
+        return member in self._of_conditions or isinstance(self.shape(member), Anything | Union | Checked)
 
     def _check_may_refuse_null(self, schema: Schema) -> bool:
         """Return whether a condition or a `oneOf` may refuse null, even if `_accepts_null` is true."""

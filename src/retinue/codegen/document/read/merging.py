@@ -24,7 +24,7 @@ from retinue.codegen.document.model.schemas import (
 from retinue.codegen.document.model.values import identity, kind_of
 from retinue.codegen.document.read.circularity import same_value_targets
 from retinue.codegen.document.read.intersection import KINDS, Intersector, changed, with_members
-from retinue.codegen.document.read.overlap import why_inclusive
+from retinue.codegen.document.read.overlap import why_formats_overlap, why_inclusive
 from retinue.codegen.limits import MERGE_DEPTH
 
 _CONTAINERS = frozenset({Object, Array, Union, Checked})
@@ -151,7 +151,8 @@ class Merger(Intersector):
                 finished = with_members(
                     schema, list(map(self._finished_member if simplify else finish, schema.members))
                 )
-                return self._simplify_union(finished) if simplify else finished
+                is_literal = not self._of_conditions.isdisjoint(schema.members)
+                return self._simplify_union(finished, is_literal=is_literal) if simplify else finished
             case Checked():
                 inner = self._finish_parts(schema.schema) if simplify else finish(schema.schema)
                 conditions = tuple(
@@ -175,10 +176,13 @@ class Merger(Intersector):
 
         return Condition(condition.keyword, tuple(map(finish, condition.operands)))
 
-    def _simplify_union(self, union: Union) -> Schema:
-        """Flatten a union, find its tag, and drop the `oneOf` check if no value can match two members."""
+    def _simplify_union(self, union: Union, *, is_literal: bool) -> Schema:
+        """Flatten a union, find its tag, and drop the `oneOf` check if no value can match two members.
+
+        Unless it `is_literal`, the check is also dropped where its author evidently did not mean it.
+        """
         members = list(union.members)
-        if union.exclusive and not union.nullable and self._repeats_null(members):
+        if union.exclusive and not (union.nullable or is_literal) and self._repeats_null(members):
             message = "Several members of `oneOf` allow null, so it is read as nullable."
             self._issues.append(Issue("info", union.at, message))
             union = replace(union, nullable=True)
@@ -191,12 +195,12 @@ class Merger(Intersector):
             self._issues.append(Issue("info", union.at, message))
             return replace(union, nullable=union.nullable or any(member.nullable for member in members))
         if is_ambiguous:
-            shapes = [
-                self.flattened(one) if isinstance(one, Object) else one for one in map(self.shape, members)
-            ]
-            if not (
-                reason := why_inclusive([changed(one, nullable=False) for one in shapes], self._are_apart)
-            ):
+            shapes = [changed(self.shape(member), nullable=False) for member in members]
+            shapes = [self.flattened(shape) if isinstance(shape, Object) else shape for shape in shapes]
+            reason = why_formats_overlap(shapes)
+            if not (reason or is_literal):
+                reason = why_inclusive(shapes, self._are_apart)
+            if not reason:
                 return union
             self._issues.append(Issue("info", union.at, f"`oneOf` is read as `anyOf`: {reason}."))
         nullable = union.nullable

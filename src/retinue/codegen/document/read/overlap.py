@@ -10,13 +10,17 @@ from retinue.codegen.document.read.intersection import SCALARS, intersect_plain
 _WIDEST = 16
 
 
+def why_formats_overlap(shapes: Sequence[Schema]) -> str | None:
+    """Return a reason if a `oneOf` of these shapes relies on formats to tell strings apart."""
+    formats = {shape.format for shape in shapes if isinstance(shape, String)}
+    return "its members differ in `format`, which is not validated" if len(formats) > 1 else None
+
+
 def why_inclusive(shapes: Sequence[Schema], are_apart: Callable[[Schema, Schema], bool]) -> str | None:
     """Return why a `oneOf` of these flattened shapes cannot mean "exactly one", if it cannot.
 
     `are_apart` tells whether two properties have no value in common.
     """
-    if len({shape.format for shape in shapes if isinstance(shape, String)}) > 1:
-        return "its members differ in `format`, which is not validated"
     values = [identity(value) for shape in shapes if isinstance(shape, Enum) for value in shape.values]
     if len(set(values)) < len(values):
         return "several members list the same value"
