@@ -93,6 +93,7 @@ DOCUMENTS = {
             *MEANT,
             (DIGITS | NULLABLE, [1, "1", None], ["a", 1.5, {}]),
             ({"format": "date-time"}, ["a"], [1]),
+            (one_of({}, ref("Person")), [None, PERSON], [1]),
         ],
         LITERAL,
     ),

@@ -53,6 +53,9 @@ SCHEMAS = {
     "Animal": KIND | CLOSED | by("kind", mapping={"dog": "Dog", "pug": "Pug"}),
     "Dog": child("Animal", CLOSED, bark=FLAG, friend=ref("Animal")),
     "Pug": child("Dog", CLOSED, snore=FLAG),
+    "Kennel": {"oneOf": [ref("Animal"), ref("Dog"), ref("Pug")], "nullable": True},
+    "Fleet": {"oneOf": [ref("Entity"), ref("Van"), ref("Bike")]},
+    "Owned": {"oneOf": [ref("Animal")], "nullable": True},
 }
 VALUES = {
     "Post": (
@@ -77,6 +80,12 @@ VALUES = {
         [{"kind": "dog", "snore": True}, {"kind": "Animal", "bark": True}],
     ),
     "Dog": ([{"kind": "pug", "bark": True, "snore": True}], [{"kind": "pug", "purr": True}]),
+    "Kennel": (
+        [None, {"kind": "Animal"}, {"kind": "dog", "bark": True}, {"kind": "pug", "snore": True}],
+        [{"kind": "dog", "snore": True}],
+    ),
+    "Fleet": ([{"id": "a"}, {"id": "a", "axles": 2}], [{"axles": 2, "gears": 2}]),
+    "Owned": ([None, {"kind": "pug", "snore": True}], [{"kind": "dog", "snore": True}]),
 }
 TRIALS = [
     (name, value, valid)

@@ -10,7 +10,7 @@ import pytest
 from retinue.codegen.generators.tools import limits
 from retinue.codegen.generators.tools.schemas import LOOSENED
 from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog
-from tests.codegen.generators.test_random_schemas import MODELS, random_schema, random_value
+from tests.codegen.generators.test_random_schemas import MODELS, random_schema, random_value, read_literally
 from tests.support.generated import api, generate, record, ref
 
 TEXT = {"type": "string"}
@@ -35,7 +35,8 @@ def trials(seed, ballast=None):
     rng = random.Random(seed)
     schemas = {f"M{number}": random_schema(rng, number) for number in range(MODELS)}
     schemas |= dict.fromkeys(list(schemas)[::6], ballast) if ballast else {}
-    for name, written in taking(schemas).items():
+    literal = read_literally(api(schemas), generate(api(schemas), ["tools"]).manifest.issues)
+    for name, written in taking(schemas, names=literal).items():
         judge = jsonschema.Draft202012Validator(api(schemas) | ref(name))
         ours = jsonschema_rs.validator_for(written, offline=True)
         for value in (random_value(rng) for _ in range(30)) if "body" in written["properties"] else ():

@@ -68,12 +68,16 @@ class Dialects:
         self._note(at, f"`type: object` is read as any value: {self.framework} writes it for unknown types.")
         return self._typeless(_without(raw, "type", "properties"), at)
 
-    def is_null_branch(self, raw: object, at: str) -> bool:
-        """Return whether a member of a union says only `nullable`, which is how OpenAPI 3.0 spells null."""
-        if not (isinstance(raw, dict) and raw.get("nullable") is True and ASSERTIONS.isdisjoint(raw)):
-            return False
-        self._note(at, "A member that says only `nullable` is read as null.")
-        return True
+    def is_null_member(self, raw: object, members: list[Any], at: str) -> bool:
+        """Return whether a member of a union that allows any value is a spelling of null from before 3.1."""
+        if isinstance(raw, dict) and raw.get("nullable") is True and ASSERTIONS.isdisjoint(raw):
+            self._note(at, "A member that says only `nullable` is read as null.")
+            return True
+        is_pair = len(members) == 2 and "$ref" in _table(members[1]) and at.endswith("/oneOf/0")
+        if raw == {} and is_pair and self._tree.dialect != "3.1":
+            self._note(at, "An empty member before a reference is read as null.")
+            return True
+        return False
 
     def _note(self, at: str, message: str) -> None:
         self._issues.append(Issue("info", at, message))

@@ -273,7 +273,7 @@ class SchemaReader:
         if len(members) > 1:
             members = tuple(
                 Nothing(one.at, True)
-                if type(one) is Anything and self._dialects.is_null_branch(branch, one.at)
+                if type(one) is Anything and self._dialects.is_null_member(branch, branches, one.at)
                 else one
                 for branch, one in zip(branches, members, strict=True)
             )
