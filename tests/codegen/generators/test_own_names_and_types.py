@@ -43,7 +43,7 @@ SHOP = api(
         **{f"/{index}": post(f"{word} {word}", word, ref(word)) for index, word in enumerate(WORDS)},
         "/books": post("सूची", "किताब", ref("किताबें")),
     },
-)
+) | {"tags": [{"name": "किताब", "parent": "orders"}, {"name": "orders", "parent": "sales"}]}
 TYPES = OwnTypes(
     formats={
         "date-time": OwnType(python="datetime.datetime", typescript="../money.js#Time"),
@@ -91,7 +91,7 @@ async def main():
     shop = client.AsyncClient("http://shop", http=http)
     assert await shop.orders.add(body=order, since=when) == order
     books = [models.किताब(किताब_="用户")]
-    assert await shop.किताब.सूची(body=books) == books
+    assert await shop.sales.orders.किताब.सूची(body=books) == books
     changes = [{{}}, {{"ts": 5}}, {{"ts": "soon"}}, {{"id": str(uuid.UUID(int=2**127))}}, {{"rate": "1"}}]
     for change in changes:
         answer = await http.post("/orders?since=2026-01-02T03:04:05Z", json={ORDER} | change)
