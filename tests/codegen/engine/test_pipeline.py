@@ -191,13 +191,12 @@ def test_any_damage_to_a_document_is_an_issue_and_never_a_crash(seed):
             {"anyOf": [{"contains": {"const": n}} for n in range(5)], "unevaluatedItems": False},
             {"unevaluatedItems"},
         ),
-        ({"type": "string", "pattern": "(", "minLength": "3"}, {"pattern", "minLength"}),
+        ({"type": "string", "pattern": "(", "minLength": "three"}, {"pattern", "minLength"}),
         ({"not": {"pattern": "("}}, {"not", "pattern"}),
         (
             {"type": "array", "uniqueItems": "yes", "nullable": "yes", "oneOf": []},
             {"uniqueItems", "nullable", "oneOf"},
         ),
-        ({"type": "string", "enum": [1234, "a"]}, {"enum"}),
     ],
 )
 def test_what_is_not_enforced_is_a_warning_that_names_the_keyword(schema, keywords):

@@ -63,7 +63,7 @@ HARD = {
     "Twice": record(a=record(b=array(STRING, minItems=1)))
     | {"patternProperties": {"^a": {"type": "object", "additionalProperties": INTEGER}}},
     "Overlap": {"oneOf": [INTEGER, NUMBER | {"minimum": 0}]},
-    "Alike": {"oneOf": [record(a=STRING), record(b=STRING)]},
+    "Alike": {"oneOf": [record(a=STRING) | {"maxProperties": 9}, record(b=STRING) | {"maxProperties": 9}]},
     "Either": record(a=STRING, b=STRING) | {"oneOf": [{"required": ["a"]}, {"required": ["b"]}]},
     "Conditional": needing(country={"enum": ["US"]}, code=STRING)
     | {"if": {"properties": {"country": {"const": "US"}}}, "then": record(code={"pattern": r"^\d{5}$"})},
@@ -138,13 +138,9 @@ def test_zod_accepts_every_sample_that_has_no_warning(made):
     trials = [(name, model, one) for name in found for model, one in found[name].items()]
     assert [trial for trial in trials if not trial[2]["fits"] and trial[1] not in unfit[trial[0]]] == []
     assert len(trials) > 600
-    # No value fits these: a node that requires a parent, and `oneOf` schemas that validate alike.
-    errors = {
-        f"{name}400Response" for name in ("CreateVersion", "UpdateAPISpecification", "UploadAPISpecification")
-    }
+    # No value fits a node that requires a parent.
     assert {name: models for name, models in unfit.items() if models and name != "random"} == {
         "oas3_0_circular_request_bodies": {"TreeNode"},
-        "oas3_0_readme_legacy": {"AuthUnauthorizedResponse", *errors},
     }
 
 
@@ -186,7 +182,7 @@ def test_a_sample_calls_those_of_other_models_and_shows_one_level_of_a_cycle(mad
         INTEGER | {"minimum": 1, "maximum": 6, "multipleOf": 7},
         array({"type": "boolean"}, minItems=3, uniqueItems=True),
         array(STRING, minItems=10**9),
-        {"oneOf": [record(a=STRING), record(a=STRING) | {"description": "The same."}]},
+        record(a=STRING) | {"oneOf": [{"maxProperties": 5}, {"maxProperties": 5, "description": "Same."}]},
         ref("Pet"),
         {"allOf": [ref("Pet"), record(age=INTEGER)]},
     ],
