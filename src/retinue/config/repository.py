@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field, msgpack
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 from retinue.codegen.document.model.settings import Names, OwnTypes
 from retinue.codegen.engine.settings import GRAPHQL, EngineSettings, Filter
 from retinue.codegen.runner.catalog import GeneratorCatalog
+from retinue.codegen.runner.inputs import COMMAND
+from retinue.codegen.runner.limits import COMMAND_SECONDS
 from retinue.codegen.runner.places import is_url, is_within
 from retinue.config.source import Source, misnamed, refuse_misnamed, retyping_hint
 from retinue.config.workspace import SETTINGS_FILE, Workspace
@@ -25,10 +28,17 @@ _CHECK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_:-]{0,63}")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.S)
 
 
+class SourceCommand(Struct, frozen=True, forbid_unknown_fields=True):
+    """A command that prints an API's schema. It runs without a shell."""
+
+    command: str
+    seconds: Annotated[float, Meta(gt=0, le=3600)] = COMMAND_SECONDS
+
+
 class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """An `[apis.NAME]` table. Its paths are relative to the workspace's root."""
 
-    source: str
+    source: str | SourceCommand
     generators: tuple[str, ...]
     output: str
     include: Filter | tuple[Filter, ...] = ()
@@ -41,6 +51,19 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     """The address at which agents call the API, in place of the document's server."""
     seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
     """How long an agent's call may take."""
+    overlays: tuple[str, ...] = ()
+
+    @property
+    def location(self) -> str:
+        """The schema's path or URL, or the name that stands for a command's output."""
+        return self.source if isinstance(self.source, str) else COMMAND
+
+    @property
+    def needs_trust(self) -> str | None:
+        """What makes the API unreadable in an untrusted workspace, if anything does."""
+        if isinstance(self.source, SourceCommand):
+            return "a command"
+        return "a URL" if any(map(is_url, (self.source, *self.overlays))) else None
 
     def settings(self, *, maps: bool = False) -> EngineSettings:
         include, skip = ((each,) if isinstance(each, Filter) else each for each in (self.include, self.skip))
@@ -113,8 +136,9 @@ def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiS
         if api.base_url is not None and not is_base_url(api.base_url):
             problem = "this takes an http or https address with no login and no query."
             raise source.error(["apis", name, "base_url"], problem, "A secret belongs in your config.toml.")
-        if not is_url(api.source):
-            _check_path(source, ["apis", name, "source"], workspace, api.source)
+        for key, path in (("source", api.location), *(("overlays", each) for each in api.overlays)):
+            if not is_url(path):
+                _check_path(source, ["apis", name, key], workspace, path)
         output = _check_path(source, ["apis", name, "output"], workspace, api.output)
         if ".retinue" in os.path.relpath(output, workspace.root).casefold().split(os.sep):
             raise source.error(["apis", name, "output"], "generated code cannot go in a .retinue folder.")
@@ -122,6 +146,12 @@ def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiS
             problem = f"`apis.{other}` writes there too."
             raise source.error(["apis", name, "output"], problem, "Give each API a folder of its own.")
     return config.apis
+
+
+def source_problem(workspace: Workspace, name: str, problem: str) -> str:
+    """Return a message about an API's source, with its line in the settings."""
+    source = replace(_read_settings(workspace), path=Path(SETTINGS_FILE))
+    return source.error(["apis", name, "source"], problem).message
 
 
 def _read_settings(workspace: Workspace) -> Source:
@@ -146,6 +176,10 @@ def _check_commands(source: Source, config: RepositoryConfig) -> None:
             )
         example = """For example: test = "pytest -q". For a shell: test = "sh -c 'cd web && npm test'"."""
         _check_command(source, ["checks", name], command, example)
+    for name, api in config.apis.items():
+        if isinstance(api.source, SourceCommand):
+            example = """For a shell: command = "sh -c 'cd server && python schema.py'"."""
+            _check_command(source, ["apis", name, "source"], api.source.command, example)
     for command in config.worktree.commands:
         example = """For example: setup = ["uv sync", "sh -c 'cd web && npm ci'"]."""
         _check_command(source, ["worktree", "setup"], command, example)

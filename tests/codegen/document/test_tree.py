@@ -26,7 +26,8 @@ def tree_from(text):
         ("swagger: 2.0", "2.0", 0),
         ("openapi: 3", "3.0", 0),
         ("openapi: 3.1.1", "3.1", 0),
-        ("openapi: 3.2.0", "3.1", 1),
+        ("openapi: 3.2.0", "3.1", 0),
+        ("openapi: 3.3.0", "3.1", 1),
     ],
 )
 def test_the_version_gives_the_dialect(text, dialect, warnings):

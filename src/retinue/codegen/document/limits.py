@@ -10,6 +10,8 @@ INTEGER_DIGITS = 4300
 """The digits of an integer. A longer one is an error: Python refuses that quadratic-time conversion."""
 ALIAS_BYTES = 128 * MIB
 """The size that YAML aliases may add to one file, at 64 bytes a value plus its text. More is an error."""
+OVERLAID_BYTES = 64 * MIB
+"""The size that overlays may add to a document, as JSON. More is an error."""
 INLINED_VALUES = 2_000_000
 """The values that `convert` may copy in place of references that cannot be components. More is an error."""
 SUGGESTION_CANDIDATES = 2000

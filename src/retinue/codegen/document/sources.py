@@ -3,6 +3,14 @@
 from msgspec import Struct
 
 
+class OverlaidRoot(Struct, frozen=True):
+    """A root file as its overlays leave it."""
+
+    content: bytes
+    has_aliases: bool
+    """Whether the file was YAML with aliases, which the content no longer shows."""
+
+
 class Sources(Struct, frozen=True):
     """A document's files by name.
 
@@ -13,6 +21,9 @@ class Sources(Struct, frozen=True):
     files: dict[str, bytes]
     failures: dict[str, str] = {}
     """The reason why each missing referenced file could not be read."""
+    overlays: dict[str, bytes] = {}
+    """The overlays, in order. They take effect through `apply_overlays`, which sets `overlaid`."""
+    overlaid: OverlaidRoot | None = None
 
 
 def is_url(name: str) -> bool:

@@ -19,7 +19,7 @@ from retinue.codegen.runner.jobs import Task
 from retinue.codegen.runner.process import import_path
 
 # The libraries that the worker reads documents with, as prefixes of their metadata folders
-_LIBRARIES = ("msgspec-", "pyyaml-", "yaml_rs-", "graphql_core-", "charset_normalizer-")
+_LIBRARIES = ("msgspec-", "pyyaml-", "yaml_rs-", "graphql_core-", "charset_normalizer-", "jsonpath_rfc9535-")
 
 
 class CacheEntry:
@@ -33,6 +33,7 @@ class CacheEntry:
             sources.root,
             files,
             sources.failures,
+            sources.overlays,
             sys.version,
             _library_versions(),
             _source_hash(),

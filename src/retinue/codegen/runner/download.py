@@ -3,15 +3,36 @@
 import asyncio
 import os
 import time
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import httpx2
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.errors import TOO_LARGE, UnavailableError
+from retinue.codegen.runner.inputs import Signature
+from retinue.core.permissions.origins import origin_of
 from retinue.system.network import transport_for
 
 _ACCEPT = "application/json, application/yaml, */*;q=0.5"
+
+
+class Reply(NamedTuple):
+    address: str
+    """The address after redirects."""
+    status: int
+    reason: str
+    content: bytes
+    advice: str
+    """The sentence to append to an error, if access was refused."""
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    def require_success(self) -> None:
+        if not self.is_success:
+            raise UnavailableError(f"the server answered {self.status} {self.reason}".strip() + self.advice)
 
 
 class _PerOriginTransport(httpx2.AsyncBaseTransport):
@@ -35,6 +56,8 @@ class Downloader:
     """Downloads files. It uses asyncio inside, so that the deadline can stop a server that answers slowly."""
 
     def __init__(self, seconds: float = limits.FETCH_SECONDS) -> None:
+        self.signatures: dict[str | None, Signature] = {}
+        """The secrets for each origin that may have any."""
         self._seconds = seconds
         self._deadline = time.monotonic() + seconds
         self._loop = asyncio.Runner()
@@ -44,37 +67,88 @@ class Downloader:
 
     def fetch(self, url: str, room: int) -> tuple[str, bytes]:
         """Return the final address after redirects, and its content, which may hold up to `room` bytes."""
+        reply = self.request(url, room)
+        reply.require_success()
+        return reply.address, reply.content
+
+    def request(self, url: str, room: int, json: bytes | None = None) -> Reply:
+        """Return the reply to a GET, or to a POST of `json`, whatever its status."""
         try:
-            return self._loop.run(self._fetch(url, room))
+            return self._loop.run(self._request(url, room, json))
         except TimeoutError as error:
             raise UnavailableError(f"the downloads took more than {self._seconds:g} seconds") from error
         except httpx2.TimeoutException as error:
             raise UnavailableError("the server did not answer in time") from error
         except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, OverflowError, ExceptionGroup) as error:
-            raise UnavailableError(str(error).rstrip(".") or "the connection broke") from error
+            raise UnavailableError(self._hide_in(str(error)).rstrip(".") or "the connection broke") from error
 
     def close(self) -> None:
         self._loop.run(self._client.aclose())
         self._loop.close()
 
-    async def _fetch(self, url: str, room: int) -> tuple[str, bytes]:
+    async def _request(self, url: str, room: int, json: bytes | None) -> Reply:
         urlsplit(url)  # refuses a malformed host, which the client would look up
         request = self._client.build_request("GET", url)
+        if json:
+            headers = {"content-type": "application/json", "accept": "application/json"}
+            request = self._client.build_request("POST", url, content=json, headers=headers)
         async with asyncio.timeout(self._deadline - time.monotonic()):
             for _ in range(limits.REDIRECTS + 1):
-                response = await self._client.send(request, stream=True)
+                signature = self.signatures.get(origin_of(str(request.url)), Signature())
+                response = await self._client.send(_signed(request, signature), stream=True)
                 try:
                     if response.next_request is None:
-                        return str(request.url), await _content(response, room)
-                    request = response.next_request
+                        is_refused = response.status_code in (401, 403) and signature.advice
+                        return Reply(
+                            self._hide_in(str(request.url)),
+                            response.status_code,
+                            self._hide_in(response.reason_phrase),
+                            self._hide(await _content(response, room)),
+                            f". {signature.advice}" if is_refused else "",
+                        )
+                    request = self._unsigned(response.next_request, signature)
                 finally:
                     await response.aclose()
         raise UnavailableError(f"it redirects more than {limits.REDIRECTS} times")
 
+    def _unsigned(self, redirected: httpx2.Request, signature: Signature) -> httpx2.Request:
+        """Take the secrets out of a redirected request, which inherits headers and may echo the query."""
+        for name in signature.headers:
+            redirected.headers.pop(name, None)
+        for name, secret in signature.query.items():
+            if secret in redirected.url.params.get_list(name):
+                redirected.url = redirected.url.copy_remove_param(name)
+        address = str(redirected.url)
+        if origin_of(address) not in self.signatures and self._hide_in(address) != address:
+            raise UnavailableError("it redirects to another origin, with your credential in the address")
+        return redirected
+
+    def _hide(self, content: bytes) -> bytes:
+        for signature in self.signatures.values():
+            content = signature.hide(content)
+        return content
+
+    def _hide_in(self, text: str) -> str:
+        return self._hide(text.encode(errors="replace")).decode()
+
+
+def _signed(request: httpx2.Request, signature: Signature) -> httpx2.Request:
+    url = request.url.copy_merge_params(signature.query) if signature.query else request.url
+    signed = httpx2.Request(
+        request.method, url, headers=request.headers, stream=request.stream, extensions=request.extensions
+    )
+    signed.headers.update(signature.headers)
+    return signed
+
 
 async def _content(response: httpx2.Response, room: int) -> bytes:
     if not response.is_success:
-        raise UnavailableError(f"the server answered {response.status_code} {response.reason_phrase}".strip())
+        start = b""
+        async for chunk in response.aiter_bytes():
+            start += chunk
+            if len(start) > limits.ERROR_REPLY_BYTES:
+                break
+        return start
     if int(response.headers.get("content-length", 0)) > room:
         raise UnavailableError(TOO_LARGE)
     chunks = []

@@ -1,11 +1,11 @@
-"""Collecting a document's files, from the disk, the web or standard input."""
+"""Collecting a document's files, from the disk, the web, standard input or a command."""
 
 import os
 import stat
 import sys
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from retinue.codegen.document.graphql import EXTENSIONS
-from retinue.codegen.document.load.references import referenced_files
+from retinue.codegen.document.load.references import declared_address, local_names, referenced_files
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.errors import TOO_LARGE, UnavailableError
+from retinue.codegen.runner.inputs import Inputs
 from retinue.codegen.runner.places import is_url, is_within, public_name
 from retinue.core.errors import NotFoundError, RetinueError
 
@@ -33,18 +34,23 @@ class FetchScope(Struct, frozen=True):
     is_trusted: Callable[[], bool]
     vet: Callable[[str], None] = lambda _: None
     """A callback for each path and URL before it is read. An exception from it ends the gathering."""
+    vet_query: Callable[[str], None] = lambda _: None
+    """The same, for a URL before it is sent a GraphQL query."""
 
 
 def gather(
-    source: str, scope: FetchScope | None = None, on_root: Callable[[Sources], None] | None = None
+    source: str,
+    scope: FetchScope | None = None,
+    on_root: Callable[[Sources], None] | None = None,
+    inputs: Inputs | None = None,
 ) -> Sources:
-    """Read a document's root file, and all the files that it refers to.
+    """Read a document's root file, its overlays, and all the files that they refer to.
 
-    A missing root is an error. Any other file that cannot be read is listed in `failures`. `on_root` is
-    called with the root alone, before it is searched for references.
+    A missing root or overlay is an error. Any other file that cannot be read is listed in `failures`.
+    `on_root` is called with the root and the overlays, before they are searched for references.
     """
     with ExitStack() as resources:
-        return _Gatherer(source, scope, resources).run(on_root)
+        return _Gatherer(source, scope, inputs or Inputs(), resources).run(on_root)
 
 
 def graphql_files(source: str) -> dict[str, str]:
@@ -70,14 +76,17 @@ def graphql_files(source: str) -> dict[str, str]:
 
 
 class _Gatherer:
-    def __init__(self, source: str, scope: FetchScope | None, resources: ExitStack) -> None:
-        self.source, self.scope, self.resources = source, scope, resources
+    def __init__(self, source: str, scope: FetchScope | None, inputs: Inputs, resources: ExitStack) -> None:
+        self.source, self.scope, self.inputs, self.resources = source, scope, inputs, resources
         self.room = limits.DOCUMENT_BYTES
+        self.addresses: dict[str, str] = {}
+        """Each file's `$self`, or else its name."""
 
     def run(self, on_root: Callable[[Sources], None] | None) -> Sources:
+        overlays = self._overlays()
         try:
-            if paths := graphql_files(self.source):
-                return self._read_several(paths)
+            if not self.inputs.command and (paths := graphql_files(self.source)):
+                return self._read_several(paths, overlays)
             root, content = self._root()
         except UnavailableError as error:
             message = f"Cannot read {public_name(self.source)}: {error}."
@@ -86,27 +95,86 @@ class _Gatherer:
                     "schema_not_found", message, "Give a path, a URL, or `-` for stdin."
                 ) from error
             raise RetinueError("unreadable_schema", message) from error
-        sources = Sources(root, {root: content}, {})
+        sources = Sources(root, {root: content}, {}, overlays)
         if on_root:
             on_root(sources)
         self.room -= len(content)
-        unread = deque([root])
-        while unread:
-            referrer = unread.popleft()
-            for name in referenced_files(referrer, sources.files[referrer]):
-                if name in sources.files or name in sources.failures:
-                    continue
-                try:
-                    if len(sources.files) + len(sources.failures) >= limits.DOCUMENT_FILES:
-                        raise UnavailableError(f"a document may have {limits.DOCUMENT_FILES:,} files")
-                    sources.files[name] = self._referenced(name, referrer)
-                    self.room -= len(sources.files[name])
-                    unread.append(name)
-                except UnavailableError as error:
-                    sources.failures[name] = str(error)
+        self._follow_references(sources)
         return sources
 
-    def _read_several(self, paths: dict[str, str]) -> Sources:
+    def _follow_references(self, sources: Sources) -> None:
+        """Add the files that are referred to. Local ones come first, as a `$self` may spare a download."""
+        root = sources.root
+        wanted = deque((name, root) for name in referenced_files(root, sources.files[root]))
+        if wanted or sources.overlays:
+            self.addresses[root] = declared_address(root, sources.files[root])
+        for overlay in sources.overlays.values():  # What it writes becomes part of the root.
+            wanted += ((name, root) for name in referenced_files(self.addresses[root], overlay))
+        postponed: deque[tuple[str, str]] = deque()
+        known = {root, *self.addresses.values()}
+        while wanted or postponed:
+            may_postpone = bool(wanted)
+            name, referrer = (wanted or postponed).popleft()
+            if name in known:
+                continue
+            try:
+                if len(sources.files) + len(sources.failures) >= limits.DOCUMENT_FILES:
+                    raise UnavailableError(f"a document may have {limits.DOCUMENT_FILES:,} files")
+                found = self._local_copy(name, referrer, root) if may_postpone else None
+                if not found and may_postpone and is_url(name):
+                    postponed.append((name, referrer))
+                    continue
+                known.add(name)
+                name, content = found or (name, self._referenced(name, referrer))
+            except UnavailableError as error:
+                known.add(name)
+                sources.failures[name] = str(error)
+                continue
+            if name not in sources.files:
+                sources.files[name] = content
+                self.room -= len(content)
+                self.addresses[name] = declared_address(name, content)
+                known |= {name, self.addresses[name]}
+                wanted += ((each, name) for each in referenced_files(name, content))
+
+    def _local_copy(self, address: str, referrer: str, root: str) -> tuple[str, bytes] | None:
+        """Return the file that has an address, if it lies where a `$self` suggests."""
+        anchor = referrer if self.addresses[referrer] != referrer else root
+        if is_url(referrer) or (anchor != referrer and not is_url(address)):
+            return None
+        for index, name in enumerate(local_names(anchor, self.addresses[anchor], address)):
+            if not os.path.isfile(self._path_of(name)):
+                continue
+            with suppress(UnavailableError):
+                content = self._read(self._path_of(name), named_by_user=False)
+                own = declared_address(name, content)
+                if own == address or (own == name and not index):
+                    return name, content
+        return None
+
+    def _overlays(self) -> dict[str, bytes]:
+        """Read the overlays. Each is named from the root's folder, like any other file."""
+        folder = os.path.dirname(self.source)
+        if is_url(self.source):
+            folder = self.scope.folder if self.scope else ""
+        overlays = {}
+        for path in self.inputs.overlays:
+            name = public_name(path if is_url(path) else os.path.relpath(path, folder or os.curdir))
+            try:
+                if name in overlays:
+                    raise UnavailableError("it is named twice")
+                if is_url(path):
+                    self._admit(path, is_named=True)
+                    overlays[name] = self._downloader.fetch(path, self.room)[1]
+                else:
+                    overlays[name] = self._read(path, named_by_user=self.scope is None)
+            except UnavailableError as error:
+                message = f"Cannot read the overlay {public_name(path)}: {error}."
+                raise RetinueError("unreadable_schema", message) from error
+            self.room -= len(overlays[name])
+        return overlays
+
+    def _read_several(self, paths: dict[str, str], overlays: dict[str, bytes]) -> Sources:
         files = {}
         for name, path in paths.items():
             try:
@@ -114,23 +182,28 @@ class _Gatherer:
             except UnavailableError as error:
                 raise UnavailableError(f"{public_name(name)}: {error}") from error
             self.room -= len(content)
-        return Sources(min(files), files)
+        return Sources(min(files), files, {}, overlays)
 
     def _root(self) -> tuple[str, bytes]:
+        if self.inputs.command:
+            return os.path.basename(self.source), self.inputs.command()
         if is_url(self.source):
-            address, content = self._download(self.source)
-            return public_name(address), content
+            return self._download_root()
         name = "stdin" if self.source == STDIN else public_name(os.path.basename(self.source))
         return name, self._read(self.source, named_by_user=self.scope is None)
 
     def _referenced(self, name: str, referrer: str) -> bytes:
         if is_url(name):
-            return self._download(name)[1]
+            self._admit(name, is_named=False)
+            return self._downloader.fetch(name, self.room)[1]
         if is_url(referrer):
             raise UnavailableError("a fetched document cannot refer to a local file")
         if "://" in name:
             raise UnavailableError("only paths and http or https addresses are followed")
-        return self._read(os.path.join(os.path.dirname(self.source) or os.curdir, name), named_by_user=False)
+        return self._read(self._path_of(name), named_by_user=False)
+
+    def _path_of(self, name: str) -> str:
+        return os.path.join(os.path.dirname(self.source) or os.curdir, name)
 
     def _read(self, path: str, *, named_by_user: bool) -> bytes:
         """Read a local file or standard input. Only the user may name a pipe or a device."""
@@ -158,12 +231,33 @@ class _Gatherer:
             raise UnavailableError(TOO_LARGE)
         return content
 
-    def _download(self, url: str) -> tuple[str, bytes]:
+    def _download_root(self) -> tuple[str, bytes]:
+        from urllib.parse import urlsplit
+
+        from retinue.codegen.runner.introspection import introspect, is_endpoint
+
+        self._admit(self.source, is_named=True)
+        reply = self._downloader.request(self.source, self.room)
+        if not is_endpoint(reply):
+            reply.require_success()
+            return public_name(reply.address), reply.content
+        # A redirect may only add a slash or https, but it may also lead a GET to a page for people.
+        is_same = len({urlsplit(each).path.rstrip("/") for each in (reply.address, self.source)}) == 1
+        endpoint = reply.address if is_same else self.source
+        if self.scope:
+            self.scope.vet_query(endpoint)
+        return public_name(endpoint), introspect(self._downloader, endpoint, self.room)
+
+    def _admit(self, url: str, *, is_named: bool) -> None:
+        """Check that a URL may be fetched. An origin gets its credential only if the user named it."""
+        from retinue.core.permissions.origins import origin_of
+
         if not self._may_fetch:
             raise UnavailableError("a workspace cannot choose a URL until you run `retinue trust`")
         if self.scope:
             self.scope.vet(url)
-        return self._downloader.fetch(url, self.room)
+        if is_named and self.inputs.credentials and (origin := origin_of(url)):
+            self._downloader.signatures[origin] = self.inputs.credentials.signature(origin)
 
     @cached_property
     def _may_fetch(self) -> bool:

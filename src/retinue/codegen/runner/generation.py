@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner.execution import Result, collect, submit
 from retinue.codegen.runner.gather import FetchScope, gather
+from retinue.codegen.runner.inputs import Inputs
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.output import MANIFEST, locked, staged
 from retinue.codegen.runner.ownership import SNAPSHOT, Changes, OutputFolder, is_safe
@@ -34,6 +35,7 @@ class Target(Struct, frozen=True):
     """The source of the plugins, which are the generators that are not Retinue's, by path."""
     trusted: bool = False
     """Whether the plugins may run where the kernel does not confine them."""
+    inputs: Inputs = Inputs()
 
 
 class Runner(Struct, frozen=True, kw_only=True):
@@ -118,7 +120,7 @@ class Runner(Struct, frozen=True, kw_only=True):
             if has_preforked_worker() and len(root.files[root.root]) > _EARLY_START_BYTES:
                 early_worker = start(root)
 
-        sources = gather(target.source, target.scope, start_early)
+        sources = gather(target.source, target.scope, start_early, target.inputs)
         entry = None
         if early_worker and (len(sources.files) > 1 or sources.failures):
             early_worker.close()

@@ -54,6 +54,7 @@ class Job(Struct, frozen=True):
     failures: dict[str, str]
     trusted: bool = False
     """Whether plugins may run where the kernel does not confine them."""
+    overlays: dict[str, bytes] = {}
 
 
 class Confinement(Struct, frozen=True):

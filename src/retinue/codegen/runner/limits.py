@@ -12,6 +12,12 @@ FETCH_SECONDS = 120.0
 """The total time for a document's downloads. Those that are unfinished by then fail."""
 FETCH_IDLE_SECONDS = 30.0
 """How long a server may stay silent before its download fails."""
+COMMAND_SECONDS = 120.0
+"""The time for a command that prints a schema, unless it sets `seconds`. Past it, the command is stopped."""
+QUOTED_CHARACTERS = 300
+"""How much an error quotes of such a command's stderr, or of a GraphQL server's refusal."""
+ERROR_REPLY_BYTES = 64 * 1024
+"""How much of a server's error page is read. The rest is ignored."""
 
 WORKER_SECONDS = 300
 """A worker's time, both by the clock and on the processor. Past it, the worker is stopped."""

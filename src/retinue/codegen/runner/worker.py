@@ -5,6 +5,7 @@ import resource
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, BinaryIO, NoReturn
 
 from msgspec import json, msgpack
@@ -42,7 +43,8 @@ def serve(host: int, generators: list[str], plugins: str) -> NoReturn:
     _send(replies, confinement)
     try:
         job = msgpack.decode(_receive(requests), type=Job)
-        sources = Sources(job.root, {name: _receive(requests) for name in job.names}, job.failures)
+        files = {name: _receive(requests) for name in job.names}
+        sources = Sources(job.root, files, job.failures, job.overlays)
         if plugins and not isinstance(job.task, Convert):
             from retinue.codegen.runner.plugins import PluginLoader
 
@@ -51,10 +53,10 @@ def serve(host: int, generators: list[str], plugins: str) -> NoReturn:
             if isinstance(job.task, Inspect):
                 artifacts = _inspect(job.task, loader.load)
             else:
-                artifacts = loader.generate(job.task, sources)
+                artifacts = _overlaid(partial(loader.generate, job.task), sources)
             repeatable = loader.is_self_contained()
         else:
-            artifacts, repeatable = _perform(job.task, sources), True
+            artifacts, repeatable = _overlaid(partial(_perform, job.task), sources), True
         _send(replies, (artifacts, repeatable))
     except MemoryError:
         os.write(2, b"\nit ran out of memory.")
@@ -63,6 +65,14 @@ def serve(host: int, generators: list[str], plugins: str) -> NoReturn:
         os.write(2, f"\n{error!r:.{limits.SHOWN_CHARACTERS}}".encode(errors="replace"))
         os._exit(1)
     os._exit(0)  # freeing a large document takes longer than writing its code
+
+
+def _overlaid(perform: Callable[[Sources], Artifacts], sources: Sources) -> Artifacts:
+    if not sources.overlays:
+        return perform(sources)
+    from retinue.codegen.runner.overlays import with_overlays
+
+    return with_overlays(perform, sources)
 
 
 def _perform(task: Task, sources: Sources) -> Artifacts:

@@ -1,6 +1,7 @@
 """The APIs that a run may call. Their catalogs are generated at admission and stored in the ledger."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -9,14 +10,16 @@ from msgspec.structs import replace
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.gather import FetchScope
 from retinue.codegen.runner.places import is_url, public_name
-from retinue.config.repository import TOOLS, ApiSettings, load_apis
+from retinue.config.repository import TOOLS, ApiSettings, SourceCommand, load_apis
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.digests import digest
 from retinue.core.errors import UsageError, suggest
 from retinue.core.permissions.effects import DELEGATE, SEND
+from retinue.core.permissions.policy import DEFAULT_POLICY, Policy
 from retinue.core.ports.tools import Tool
 from retinue.core.settings.apis import ApiGrant
-from retinue.services.codegen.generation import confined_target, make_runner
+from retinue.services.codegen.commands import run_outside_run
+from retinue.services.codegen.generation import api_inputs, confined_target, make_runner
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
 from retinue.tools.agents import ASK_TOOLS
@@ -36,7 +39,7 @@ class Apis(Struct, frozen=True):
     """The content of each catalog, by its digest."""
 
     @classmethod
-    def generate(cls, app: AppContext, names: Sequence[str]) -> "Apis":
+    def generate(cls, app: AppContext, names: Sequence[str], policy: Policy = DEFAULT_POLICY) -> "Apis":
         """Generate the catalogs from the schemas as they are now, ignoring any output folder."""
         require_trust(app)
         generators = GeneratorCatalog(str(app.workspace.root))
@@ -46,12 +49,12 @@ class Apis(Struct, frozen=True):
             if not (table := tables.get(name)):
                 hint = suggest(name, tables) if tables else "Run `retinue init`, or add that table."
                 raise UsageError("bad_usage", f"There is no [apis.{name}] in {SETTINGS_FILE}.", hint)
-            content = _generate(app, generators, name, table)
+            content = _generate(app, generators, name, table, policy)
             grant = ApiGrant(
                 name=name,
                 catalog=digest(content),
                 base_url=table.base_url or "",
-                source=public_name(table.source) if is_url(table.source) else "",
+                source=public_name(table.location) if is_url(table.location) else "",
                 seconds=table.seconds,
             )
             _require_callable(grant, content)
@@ -82,14 +85,23 @@ def require_trust(app: AppContext) -> None:
         raise UsageError("untrusted", message, hint)
 
 
-def _generate(app: AppContext, generators: GeneratorCatalog, name: str, table: ApiSettings) -> bytes:
+def _generate(
+    app: AppContext, generators: GeneratorCatalog, name: str, table: ApiSettings, policy: Policy
+) -> bytes:
     root = app.workspace.root
-    target = confined_target(generators, table.for_agents(), FetchScope(str(root), lambda: True), maps=False)
+    scope = FetchScope(str(root), lambda: True)
+    inputs = api_inputs(str(root), table, app.environ)
+    if isinstance(table.source, SourceCommand):
+        run = partial(run_outside_run, app.workspace, app.environ, name, table.source, policy)
+        inputs = replace(inputs, command=run)
+    target = confined_target(generators, table.for_agents(), scope, inputs, maps=False)
     runner = make_runner(root, app.environ, cache=True, formatters=False, check=False, force=False)
     artifacts = runner.produce(replace(target, trusted=True)).artifacts
     errors = [issue for issue in artifacts.manifest.issues if issue.level == "error"]
     if CATALOG_FILE not in artifacts.files:
-        why = errors[0].message if errors else "It has no operations."
+        why = "It has no operations."
+        if errors:
+            why = ": ".join(filter(None, [errors[0].location, errors[0].message]))
         raise UsageError("bad_api", f"The API `{name}` gives no tools. {why}", "See `retinue generate`.")
     return artifacts.files[CATALOG_FILE]
 

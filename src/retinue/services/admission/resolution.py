@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from retinue.config.repository import GUIDANCE_FILE, read_guidance
 from retinue.core.errors import UsageError
 from retinue.core.limits import UNPRICED_TOKENS
+from retinue.core.permissions.policy import Policy
 from retinue.core.ports.tools import Tool
 from retinue.core.runs.budget import Budget
 from retinue.services.admission.agents import AgentRegistry
@@ -45,7 +46,7 @@ class ResolvedAgent:
         schema = self._schema()
         permissions = authority.permissions(request, from_repository=file.origin == "workspace")
         trusted = not request.remote and self._trusts_project_files()
-        apis = self._apis()
+        apis = self._apis(permissions.policy)
         skill_tools, skills = self._skills()
         self.driver = build_driver(app, self.definition, self._model(), [*request.tools, *skill_tools], apis)
         if self._lifts_unpriced_cap():
@@ -137,12 +138,12 @@ class ResolvedAgent:
             return ()
         return entries
 
-    def _apis(self) -> "Apis | None":
+    def _apis(self, policy: Policy) -> "Apis | None":
         if not (names := [*self.definition.settings.apis, *self.request.apis]):
             return None
         from retinue.services.admission.apis import Apis
 
-        return Apis.generate(self.app, names)
+        return Apis.generate(self.app, names, policy)
 
     def _instructions(self, trusted: bool, skills: str) -> str:
         parts = [self.definition.prompt, skills]

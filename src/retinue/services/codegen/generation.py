@@ -15,11 +15,13 @@ from retinue.codegen.generators.registry import OWN_FOLDER, STOCK
 from retinue.codegen.runner.execution import execute
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.generation import Runner, Target
+from retinue.codegen.runner.inputs import Inputs
 from retinue.codegen.runner.jobs import Convert, Generate
 from retinue.codegen.runner.places import is_url
 from retinue.codegen.runner.process import WorkerProcess
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import UsageError
+from retinue.services.codegen.credentials import UserCredentials
 from retinue.services.context.telemetry import trace_generation
 from retinue.system.folders import Folders
 
@@ -59,27 +61,31 @@ def named_target(
     generators: Sequence[str],
     output: str,
     settings: EngineSettings,
+    overlays: Sequence[str] = (),
 ) -> Target:
     """Return the target for a schema and an output that the user named, which may be anywhere."""
     if not output or (os.path.lexists(output) and not os.path.isdir(output)):
         raise UsageError("bad_usage", f"The output `{output}` is not a folder.", "Name a folder with -o.")
-    workspace = Workspace.find(start)
+    workspace, inputs = Workspace.find(start), named_inputs(environ, overlays)
     if set(generators).issubset(STOCK) and not os.path.lexists(workspace.root / OWN_FOLDER):
-        return Target(source, Generate(tuple(sorted(set(generators))), settings), output)
+        return Target(source, Generate(tuple(sorted(set(generators))), settings), output, inputs=inputs)
     from retinue.codegen.runner.catalog import GeneratorCatalog
 
     catalog = GeneratorCatalog(str(workspace.root))
     for name in generators:
         if not catalog.resolve(name):
             raise UsageError("bad_usage", f"There is no generator `{name}`.", catalog.suggestion(name))
-    target = Target(source, task_of(catalog, generators, settings), output)
+    target = Target(source, task_of(catalog, generators, settings), output, inputs=inputs)
     return _with_plugins(target, catalog, lambda: not catalog.own_files or _is_trusted(workspace, environ))
 
 
 def workspace_targets(
-    start: Path, environ: Mapping[str, str], *, maps: bool, options: Options
+    start: Path, environ: Mapping[str, str], *, maps: bool, options: Options, overlays: Sequence[str] = ()
 ) -> dict[str, Target]:
-    """Return a target for each `[apis.*]` of the workspace, by name. `options` override the file's."""
+    """Return a target for each `[apis.*]` of the workspace, by name.
+
+    `options` override the file's, and `overlays` follow the file's.
+    """
     from retinue.codegen.runner.catalog import GeneratorCatalog
     from retinue.config.repository import load_apis
 
@@ -93,16 +99,24 @@ def workspace_targets(
         for generator in options
     }
     for name, api in apis.items():
-        if is_url(api.source) and not scope.is_trusted():
-            message = f"`apis.{name}.source` is a URL, which a workspace cannot choose until it is trusted."
+        if api.needs_trust and not scope.is_trusted():
+            key = "overlays" if api.source == api.location and not is_url(api.location) else "source"
+            message = f"`apis.{name}.{key}` is {api.needs_trust}, "
+            message += "which a workspace cannot choose until it is trusted."
             raise UsageError("untrusted", message, f"Read {SETTINGS_FILE}, then run `retinue trust`.")
-        source = api.source if is_url(api.source) else _relative_path(workspace.root / api.source)
+        source = api.location if is_url(api.location) else _relative_path(workspace.root / api.location)
+        inputs = api_inputs(scope.folder, api, environ)
+        inputs = replace(inputs, overlays=(*inputs.overlays, *overlays))
+        if not isinstance(api.source, str):
+            from retinue.services.codegen.commands import run_outside_run
+
+            inputs = replace(inputs, command=partial(run_outside_run, workspace, environ, name, api.source))
         # A generator that no API names may be a peer, which only the worker knows.
         given = {each: table for each, table in options.items() if name in (users[each] or apis)}
         settings = replace(api.settings(maps=maps), options=merged(api.options, given))
         output = _relative_path((workspace.root / api.output).resolve())
         task = replace(task_of(catalog, api.generators, settings), snapshot=True)
-        target = Target(source, task, output, scope)
+        target = Target(source, task, output, scope, inputs=inputs)
         targets[name] = _with_plugins(target, catalog, scope.is_trusted)
     if not targets:
         hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
@@ -111,13 +125,30 @@ def workspace_targets(
 
 
 def confined_target(
-    catalog: "GeneratorCatalog", api: "ApiSettings", scope: FetchScope, *, maps: bool
+    catalog: "GeneratorCatalog", api: "ApiSettings", scope: FetchScope, inputs: Inputs, *, maps: bool
 ) -> Target:
     """Return a target with absolute paths, whose user generators run only if the kernel confines them."""
-    source = api.source if is_url(api.source) else os.path.join(scope.folder, api.source)
+    source = located(scope.folder, api.location)
     output = os.path.realpath(os.path.join(scope.folder, api.output))
-    target = Target(source, task_of(catalog, api.generators, api.settings(maps=maps)), output, scope)
+    target = Target(
+        source, task_of(catalog, api.generators, api.settings(maps=maps)), output, scope, inputs=inputs
+    )
     return _with_plugins(target, catalog, lambda: False)
+
+
+def named_inputs(environ: Mapping[str, str], overlays: Sequence[str] = ()) -> Inputs:
+    """Return the inputs for a schema that the user named."""
+    return Inputs(overlays=tuple(overlays), credentials=UserCredentials(environ))
+
+
+def api_inputs(root: str, api: "ApiSettings", environ: Mapping[str, str]) -> Inputs:
+    """Return the inputs for an `[apis.*]`, but for its command, which the caller must be allowed to run."""
+    return named_inputs(environ, [located(root, each) for each in api.overlays])
+
+
+def located(root: str, location: str) -> str:
+    """Return a URL as it is, and a path from the workspace's root as an absolute one."""
+    return location if is_url(location) else os.path.join(root, location)
 
 
 def merged(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,10 +172,10 @@ def _with_plugins(target: Target, catalog: "GeneratorCatalog", is_trusted: Calla
     return replace(target, plugins=plugins, trusted=is_trusted()) if plugins else target
 
 
-def convert_document(source: str, *, as_yaml: bool) -> Artifacts:
+def convert_document(source: str, inputs: Inputs, *, as_yaml: bool) -> Artifacts:
     """Convert a schema. The result is the artifact whose file name is empty."""
     with closing(WorkerProcess()) as worker:
-        return execute(worker, Convert(as_yaml), gather(source)).artifacts
+        return execute(worker, Convert(as_yaml), gather(source, inputs=inputs)).artifacts
 
 
 def _relative_path(path: Path) -> str:

@@ -13,6 +13,7 @@ from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import FetchScope, gather, graphql_files
 from retinue.codegen.runner.generation import Target
+from retinue.codegen.runner.inputs import Inputs
 from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import RetinueError
@@ -61,16 +62,16 @@ class _Inputs:
 
 def _files(target: Target) -> list[str]:
     """Return a schema's local files, including missing ones that it refers to. Nothing is fetched."""
-    if is_url(target.source) or os.path.isdir(target.source):
-        return []
+    overlays = tuple(each for each in target.inputs.overlays if not is_url(each))
+    if is_url(target.source) or os.path.isdir(target.source) or target.inputs.command:
+        return list(overlays)
+    scope = FetchScope(target.scope.folder if target.scope else os.sep, lambda: False)
     try:
-        sources = gather(
-            target.source, FetchScope(target.scope.folder if target.scope else os.sep, lambda: False)
-        )
+        sources = gather(target.source, scope, inputs=Inputs(overlays=overlays))
     except RetinueError:
-        return [target.source]
+        return [target.source, *overlays]
     names = (name for name in (*sources.files, *sources.failures) if not is_url(name))
-    return [target.source, *(os.path.join(os.path.dirname(target.source), name) for name in names)]
+    return [target.source, *overlays, *(os.path.join(os.path.dirname(target.source), name) for name in names)]
 
 
 def _version(path: str) -> object:

@@ -6,6 +6,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from retinue.config.workspace import Workspace
+from retinue.core.permissions.policy import DEFAULT_POLICY, Policy
 from retinue.core.runs.run import Run
 from retinue.sandbox.run import RunSandboxes
 from retinue.sandbox.scope import SandboxScope
@@ -14,11 +15,15 @@ from retinue.services.context.journal import Journal
 from retinue.services.context.trust import is_trusted
 
 
-def workspace_sandboxes(app: AppContext) -> RunSandboxes:
+def workspace_sandboxes(app: AppContext, policy: Policy = DEFAULT_POLICY) -> RunSandboxes:
     """Return sandboxes that belong to no run, as when `doctor` starts a program."""
     scope, settings = _scope(app, app.workspace), app.config.confinement(app.workspace)
     return RunSandboxes(
-        replace(scope, settings=settings if scope.is_trusted() else settings.without_grants())
+        replace(
+            scope,
+            settings=settings if scope.is_trusted() else settings.without_grants(),
+            policy=lambda: policy,
+        )
     )
 
 

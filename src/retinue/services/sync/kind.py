@@ -3,8 +3,10 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from itertools import filterfalse
 from pathlib import Path
 
+from retinue.codegen.runner.places import is_url
 from retinue.config.repository import RepositoryConfig
 from retinue.core.digests import digest_of
 from retinue.core.errors import UsageError
@@ -38,14 +40,19 @@ class SyncKind(WorkflowKind[SyncSettings]):
         if options.commit:
             require_committable(Git(root, app.environ))
         config = RepositoryConfig.load(app.workspace)
-        paths = tuple(ApiPaths(api.source, api.output) for api in config.apis.values())
+        paths = tuple(
+            ApiPaths(api.location, api.output, tuple(filterfalse(is_url, api.overlays)))
+            for api in config.apis.values()
+        )
         if options.report and os.path.exists(options.report):
             _require_unprotected(root, options.report, paths)
         return SyncSettings(
             options=options,
             apis=tuple(request.apis),
             checks={name: app.secrets.hide(command) for name, command in config.checks.items()},
-            paths=tuple(ApiPaths(app.secrets.hide(each.source), each.output) for each in paths),
+            paths=tuple(
+                ApiPaths(app.secrets.hide(each.source), each.output, each.overlays) for each in paths
+            ),
             apis_digest=digest_of(config.apis),
         )
 

@@ -36,10 +36,11 @@ class SyncOptions(Struct, frozen=True, kw_only=True):
 
 
 class ApiPaths(Struct, frozen=True):
-    """The source and the output of one API, as `retinue.toml` gives them."""
+    """The source, the output and the local overlays of one API, as `retinue.toml` gives them."""
 
     source: str
     output: str
+    overlays: tuple[str, ...] = ()
 
 
 class SyncSettings(Struct, frozen=True, kw_only=True):

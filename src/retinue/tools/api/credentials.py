@@ -15,6 +15,8 @@ from retinue.tools.api.requests import ApiRequest, is_header_name
 
 # Hiding anything shorter would garble every response.
 _SHORTEST_HIDDEN = 4
+# A shorter password, such as `admin`, may well be a name in a schema.
+_SHORTEST_HIDDEN_IN_FILE = 12
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", " ": "+"}
 
 
@@ -36,19 +38,29 @@ class Keyring:
 
     def sign(self, request: ApiRequest, security: Sequence[AuthScheme]) -> ApiRequest:
         """Return the request with the credentials for its origin added."""
-        for name in self.names_for(request.line.origin):
-            request = _with_secret(
-                request, *_placement(self._credentials[name], self._secret(name), security)
-            )
+        for placement in self.placements(request.line.origin, security):
+            request = _with_secret(request, *placement)
         return request
+
+    def placements(self, origin: str, security: Sequence[AuthScheme]) -> list[tuple[str, str, str]]:
+        """Return where each of an origin's secrets goes in a request, its name there, and its value."""
+        names = self.names_for(origin)
+        return [_placement(self._credentials[name], self._secret(name), security) for name in names]
 
     def hide(self, text: str) -> str:
         """Replace the secrets in `text`, even where a server has escaped them for JSON, a URL or HTML."""
+        return self._masked(text, "[hidden: {}]", _SHORTEST_HIDDEN)
+
+    def hide_in_file(self, content: bytes) -> bytes:
+        """Replace the secrets in a file, by a word that needs no quotes in YAML."""
+        return self._masked(content.decode("latin-1"), "HIDDEN_{}", _SHORTEST_HIDDEN_IN_FILE).encode("latin-1")
+
+    def _masked(self, text: str, mask: str, shortest: int) -> str:
         secrets = {self._secret(name): each.env for name, each in self._credentials.items()}
         forms = {form: env for secret, env in secrets.items() if secret for form in _forms(secret)}
         for form in sorted(forms, key=len, reverse=True):
-            if len(form) >= _SHORTEST_HIDDEN:
-                text = re.sub("".join(map(_spellings, form)), f"[hidden: {forms[form]}]", text)
+            if len(form) >= shortest:
+                text = re.sub("".join(map(_spellings, form)), mask.format(forms[form]), text)
         return text
 
     def _secret(self, name: str) -> str:

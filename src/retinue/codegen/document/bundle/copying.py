@@ -143,7 +143,8 @@ class Bundle:
         """Return the reference as the bundle spells it, or None if its target must be inlined."""
         location, target = self._tree.resolve(ref, at)
         address = ref.partition("#")[0]
-        if self._stays_in_place and (not address or join(self._root, address) != self._root):
+        is_portable = not address or join(self._root, address) != self._root
+        if self._stays_in_place and is_portable and not self._tree.is_misrooted(at):
             return ref
         if pointer := self._component_pointer("schemas" if kind == OTHER else kind, location):
             return _as_reference(pointer)
@@ -172,16 +173,22 @@ class Bundle:
         return self._tree.file_of(location) != self._root
 
     def _discriminator(self, discriminator: Object, at: str) -> Object:
-        if not isinstance(written := discriminator.get("mapping"), dict):
-            return discriminator
-        mapping = dict(written)
-        for tag, mapped in written.items():
-            if isinstance(mapped, str) and is_reference(mapped):
-                try:
-                    mapping[tag] = self._rewrite_reference(mapped, child(f"{at}/mapping", tag), "schemas")
-                except DocumentError as error:
-                    self.issues.append(error.issue)
-        return discriminator | {"mapping": mapping}
+        copied = dict(discriminator)
+        if isinstance(mapping := copied.get("mapping"), dict):
+            copied["mapping"] = {
+                tag: self._mapped(mapped, child(f"{at}/mapping", tag)) for tag, mapped in mapping.items()
+            }
+        if "defaultMapping" in copied:
+            copied["defaultMapping"] = self._mapped(copied["defaultMapping"], f"{at}/defaultMapping")
+        return copied
+
+    def _mapped(self, mapped: object, at: str) -> object:
+        if isinstance(mapped, str) and is_reference(mapped):
+            try:
+                return self._rewrite_reference(mapped, at, "schemas")
+            except DocumentError as error:
+                self.issues.append(error.issue)
+        return mapped
 
     def _map_subtypes(self, schemas: object) -> None:
         if not isinstance(schemas, dict):

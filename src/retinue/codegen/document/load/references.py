@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from retinue.codegen.charsets import likely_encodings
@@ -19,6 +20,7 @@ NAME_MAPS = frozenset(
         *("properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"),
         *("schemas", "responses", "parameters", "requestBodies", "headers", "securitySchemes", "links"),
         *("callbacks", "pathItems", "paths", "webhooks", "content", "encoding", "examples", "mediaTypes"),
+        "additionalOperations",
     }
 )
 """Keywords whose values map names to objects, so that `default` or `example` is no keyword there."""
@@ -45,13 +47,48 @@ def referenced_files(name: str, content: bytes) -> list[str]:
         root = decode(content, "", [])
     except (DocumentError, UnreadableTextError):
         return []  # The error is reported when the file is parsed.
-    declared, wanted = set(), []
+    declared, wanted, own = set(), [], self_address(name, root)
     for node, _, base in objects(root, "", name):
         declared.add(base)
         addresses = (reference.partition("#")[0] for reference in _references_of(node))
-        wanted += [(join(name, address), join(base, address)) for address in addresses if address]
-    files = (file for file, identifier in wanted if file != name and identifier not in declared)
+        wanted += [(join(own, address), join(base, address)) for address in addresses if address]
+    files = (file for file, identifier in wanted if file not in (name, own) and identifier not in declared)
     return [file for file in dict.fromkeys(files) if is_url(file) or not _SCHEME.match(file)]
+
+
+def self_address(name: str, root: object) -> str:
+    """Return the address that a file's references are relative to: its `$self`, or else its name."""
+    declared = root.get("$self") if isinstance(root, dict) and "openapi" in root else None
+    return join(name, declared.partition("#")[0]) if isinstance(declared, str) else name
+
+
+def declared_address(name: str, content: bytes) -> str:
+    """Return a file's `self_address`, decoding it only if it may have a `$self`."""
+    if mentions(content, "$self"):
+        with suppress(DocumentError):
+            return self_address(name, decode(content, "", []))
+    return name
+
+
+def local_names(name: str, own: str, address: str) -> list[str]:
+    """Return where the file at `address` may lie, given that the local file `name` is at `own`."""
+    from urllib.parse import unquote, urlsplit
+
+    try:
+        here, there = urlsplit(own), urlsplit(address)
+    except ValueError:
+        return []
+    if is_url(name) or own == name or here[:2] != there[:2]:
+        return []
+    relative = posixpath.relpath(f"/{there.path.lstrip('/')}", posixpath.dirname(f"/{here.path.lstrip('/')}"))
+    path = posixpath.normpath(posixpath.join(posixpath.dirname(name), unquote(relative)))
+    return [path + extension for extension in ("", ".yaml", ".yml", ".json")]
+
+
+def mentions(content: bytes, *texts: str) -> bool:
+    """Return whether a file may hold one of these texts."""
+    is_wide = b"\0" in content[:64]  # UTF-16 or UTF-32, in which the search would miss
+    return is_wide or any(text.encode() in content for text in texts)
 
 
 def join(base: str, address: str) -> str:
@@ -111,7 +148,7 @@ def objects(root: object, location: str, base: str) -> Iterator[tuple[dict[str, 
     """Yield each object of a file that is not example data, in order, with its location and base address."""
     # In a file that only collects named parts, one of them may be called `default`.
     loose = isinstance(root, dict) and root.keys().isdisjoint(("type", "properties", "allOf", "schema"))
-    pending: list[tuple[object, str, str, bool]] = [(root, location, base, False)]
+    pending: list[tuple[object, str, str, bool]] = [(root, location, self_address(base, root), False)]
     while pending:
         node, at, base, keys_are_names = pending.pop()
         if isinstance(node, dict):
@@ -131,13 +168,18 @@ def _references_of(node: dict[str, Any]) -> Iterator[str]:
     if isinstance(reference := node.get("$ref"), str):
         yield reference
     discriminator = node.get("discriminator")
-    if isinstance(discriminator, dict) and isinstance(mapping := discriminator.get("mapping"), dict):
-        yield from (mapped for mapped in mapping.values() if isinstance(mapped, str) and is_reference(mapped))
+    if isinstance(discriminator, dict):
+        mapping = discriminator.get("mapping")
+        values = [
+            *(mapping.values() if isinstance(mapping, dict) else ()),
+            discriminator.get("defaultMapping"),
+        ]
+        yield from (mapped for mapped in values if isinstance(mapped, str) and is_reference(mapped))
 
 
 def _may_refer_outside(content: bytes) -> bool:
     """Return whether a quick search of the bytes finds what may be a reference to another file."""
-    if _OUTSIDE_REFERENCE.search(content):
+    if _OUTSIDE_REFERENCE.search(content) or b"defaultMapping" in content:
         return True
     start = content.find(b"mapping")
     while start >= 0:

@@ -1,12 +1,24 @@
 """Resolving references, within a file and across files."""
 
 import posixpath
+from contextlib import suppress
+from functools import cached_property
 
 from retinue.codegen.document import limits
 from retinue.codegen.document.issues import TOP, DocumentError, Issue, child
 from retinue.codegen.document.load.decoding import decode
+from retinue.codegen.document.load.misrooted import Bodies, misrooted_pointer
 from retinue.codegen.document.load.origins import Expanded
-from retinue.codegen.document.load.references import join, keys_of, objects, percent_decoded, rebased
+from retinue.codegen.document.load.references import (
+    join,
+    keys_of,
+    local_names,
+    mentions,
+    objects,
+    percent_decoded,
+    rebased,
+    self_address,
+)
 from retinue.codegen.document.sources import Sources, is_url
 
 Target = tuple[str, object]
@@ -26,12 +38,18 @@ class Resolver:
         if sources.root not in sources.files:
             reason = sources.failures.get(sources.root, "it was not found")
             raise DocumentError("", f"Cannot read {sources.root}: {reason}")
+        self._contents = dict(sources.files)
         self._expanded: set[str] = set()
+        if sources.overlaid:
+            self._contents[sources.root] = sources.overlaid.content
+            if sources.overlaid.has_aliases:
+                self._expanded.add(sources.root)
         self.root = self._decode(sources.root, "")
         self._files: dict[str, Target | str] = {sources.root: ("", self.root)}
         self._targets: dict[tuple[str, str], Target | str] = {}
         self._identified: dict[str, Target] | None = None
         self._passing: set[str] = set()
+        self._misrooted: dict[str, Target] = {}
         self._suggestions = 0
 
     def resolve(self, ref: str, at: str) -> Target:
@@ -49,6 +67,8 @@ class Resolver:
             return target
         if identified := self._resolve_by_id(ref, file, at):
             return identified
+        if file == self._sources.root and (evident := self._resolve_misrooted(ref, at)):
+            return evident
         raise DocumentError(at, f"Cannot resolve {ref!r}: {target}")
 
     def follow(self, node: object, at: str) -> tuple[object, str]:
@@ -81,11 +101,15 @@ class Resolver:
 
     def mentions(self, *texts: str) -> bool:
         """Return whether a file may hold one of these texts."""
-        return any(_mentions(content, *texts) for content in self._sources.files.values())
+        return any(mentions(content, *texts) for content in self._contents.values())
 
     def has_aliases(self, file: str) -> bool:
         """Return whether a file that has been read is YAML with aliases."""
         return file in self._expanded
+
+    def is_misrooted(self, at: str) -> bool:
+        """Return whether the reference at a location was resolved, though it is wrong as it is written."""
+        return at in self._misrooted
 
     def resource_at(self, location: str) -> Target | None:
         """Return the nearest schema around a location that has an `$id`, or is a whole file."""
@@ -101,9 +125,54 @@ class Resolver:
         """Return the target that `ref` names by file and pointer, or the reason why there is none."""
         address, _, fragment = ref.strip().partition("#")
         try:
-            return self._descend(self._open(join(file, address)), fragment)
+            return self._descend(self._open(self._file_named(address, file)), fragment)
         except _UnresolvedError as missing:
             return str(missing)
+
+    def _file_named(self, address: str, file: str) -> str:
+        """Return the name of the file that an address means in `file`."""
+        if not address or not self._addresses:
+            return join(file, address)
+        wanted = join(self._addresses.get(file, file), address)
+        if wanted in self._declared:
+            return self._declared[wanted]
+        anchor = file if file in self._addresses else self._sources.root
+        local = local_names(anchor, self._addresses.get(anchor, anchor), wanted)[:1]
+        return next((name for name in (wanted, *local) if name in self._contents), wanted)
+
+    @cached_property
+    def _addresses(self) -> dict[str, str]:
+        """The address of each file that has a `$self`."""
+        found = {}
+        for name, content in self._contents.items():
+            with suppress(_UnresolvedError):
+                if mentions(content, "$self") and (own := self_address(name, self._open(name)[1])) != name:
+                    found[name] = own
+        return found
+
+    @cached_property
+    def _declared(self) -> dict[str, str]:
+        return {address: name for name, address in reversed(self._addresses.items())}
+
+    def _resolve_misrooted(self, ref: str, at: str) -> Target | None:
+        pointer = misrooted_pointer(ref)
+        if pointer is None or at in self._misrooted:
+            return self._misrooted.get(at)
+
+        def descend(start: str) -> Target | None:
+            with suppress(_UnresolvedError):
+                return self._descend((start, self.node_at(start)), pointer)
+            return None
+
+        if target := self._bodies.target(at, descend):
+            self._misrooted[at] = target
+            message = f"{ref!r} starts at a schema, as ASP.NET Core 9 writes it. It is read as {target[0]}."
+            self._issues.append(Issue("info", at, message))
+        return target
+
+    @cached_property
+    def _bodies(self) -> Bodies:
+        return Bodies(self.root)
 
     def _open(self, name: str) -> Target:
         if name not in self._files:
@@ -130,7 +199,7 @@ class Resolver:
             return f"cannot read {name}. {error.issue.message}"
 
     def _decode(self, name: str, location: str) -> object:
-        root = decode(self._sources.files[name], location, self._issues)
+        root = decode(self._contents[name], location, self._issues)
         if not isinstance(root, Expanded):
             return root
         self._expanded.add(name)
@@ -202,7 +271,7 @@ class Resolver:
 
     def _base_at(self, file: str, at: str) -> str:
         prefix, node = self._open(file)
-        base = rebased(file, node)
+        base = rebased(self_address(file, node), node)
         for key in keys_of(at.removeprefix(prefix)):
             node = _step(node, key)
             base = rebased(base, node)
@@ -212,7 +281,7 @@ class Resolver:
         """Return every schema that has an `$id` or an anchor, by its full address."""
         found: dict[str, Target] = {}
         for name in sorted(self._sources.files):
-            if not _mentions(self._sources.files[name], "$id", "$anchor", "$dynamicAnchor"):
+            if not mentions(self._contents[name], "$id", "$anchor", "$dynamicAnchor"):
                 continue
             try:
                 prefix, root = self._open(name)
@@ -230,11 +299,6 @@ class Resolver:
                         found.setdefault(f"{base}#{each}", (at, node))
                         found.setdefault(f"{name}#{each}", (at, node))
         return found
-
-
-def _mentions(content: bytes, *texts: str) -> bool:
-    is_wide = b"\0" in content[:64]  # UTF-16 or UTF-32, in which the search would miss
-    return is_wide or any(text.encode() in content for text in texts)
 
 
 def _step(node: object, key: str) -> object:

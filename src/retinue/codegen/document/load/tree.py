@@ -8,13 +8,14 @@ from retinue.codegen.document.load.resolver import Resolver
 from retinue.codegen.document.sources import Sources
 
 Dialect: TypeAlias = Literal["2.0", "3.0", "3.1"]
+"""What schemas mean. In OpenAPI 3.2 they mean the same as in 3.1."""
 
-_DIALECTS: dict[str, Dialect] = {"2.0": "2.0", "3.0": "3.0", "3.1": "3.1"}
+_DIALECTS: dict[str, Dialect] = {"2.0": "2.0", "3.0": "3.0", "3.1": "3.1", "3.2": "3.1"}
 _SECTIONS = frozenset(
     {"info", "servers", "tags", "paths", "webhooks", "components"}
     | {"definitions", "parameters", "responses", "securityDefinitions"}
 )
-_SUPPORTED = "Retinue reads Swagger 2.0, OpenAPI 3.0 and OpenAPI 3.1."
+_SUPPORTED = "Retinue reads Swagger 2.0, and OpenAPI 3.0, 3.1 and 3.2."
 
 
 class Tree:
@@ -26,6 +27,7 @@ class Tree:
         self.resolve = self._resolver.resolve
         self.file_of = self._resolver.file_of
         self.resource_at = self._resolver.resource_at
+        self.is_misrooted = self._resolver.is_misrooted
         self.mentions = self._resolver.mentions
         self.has_aliases = self._resolver.has_aliases
         self.may_have_aliases = len(sources.files) > 1 or self.has_aliases(sources.root)
@@ -94,7 +96,7 @@ def _dialect(root: dict[str, Any], issues: list[Issue]) -> Dialect:
     if dialect := _DIALECTS.get(f"{major}.{minor}"):
         return dialect
     if major == "3" and minor.isdecimal():
-        message = f"OpenAPI {text} is read as 3.1, so what it adds is ignored."
+        message = f"OpenAPI {text} is read as 3.2, so what it adds is ignored."
         issues.append(Issue("warning", f"/{key}", message))
         return "3.1"
     problem = f"Version {text[:40]!r} is not supported." if text else f"`{key}` does not hold a version."

@@ -11,7 +11,7 @@ import msgspec
 from retinue.core.errors import ConflictError
 from retinue.hosts.cli.issues import tell_issues
 from retinue.hosts.cli.output import emit, emit_json, json_option
-from retinue.services.codegen.generation import convert_document
+from retinue.services.codegen.generation import convert_document, named_inputs
 from retinue.system.files import write_atomically
 from retinue.system.terminal import visible
 
@@ -24,10 +24,15 @@ from retinue.system.terminal import visible
     type=click.Path(dir_okay=False, path_type=Path),
     help="The file to write. Default: standard output.",
 )
+@click.option(
+    "--overlay", "overlays", multiple=True, metavar="FILE", help="Apply an OpenAPI overlay first. Repeatable."
+)
 @click.option("--yaml", "as_yaml", is_flag=True, help="Write YAML, as for an output named .yaml or .yml.")
 @click.option("--force", is_flag=True, help="Replace an output that exists.")
 @json_option
-def convert(schema: str, output: Path | None, as_yaml: bool, force: bool, as_json: bool) -> int:
+def convert(
+    schema: str, output: Path | None, overlays: tuple[str, ...], as_yaml: bool, force: bool, as_json: bool
+) -> int:
     """Write a document and those it refers to as one OpenAPI 3 file.
 
     SCHEMA is a path, a URL, or `-` for standard input.
@@ -37,7 +42,7 @@ def convert(schema: str, output: Path | None, as_yaml: bool, force: bool, as_jso
     as_yaml = as_yaml or (output is not None and output.suffix.lower() in (".yaml", ".yml"))
     if as_yaml and as_json and not output:
         raise click.UsageError("Only one of --yaml and --json can be printed. Name a file with -o.")
-    artifacts = convert_document(schema, as_yaml=as_yaml)
+    artifacts = convert_document(schema, named_inputs(os.environ, overlays), as_yaml=as_yaml)
     document, issues = artifacts.files.get(""), artifacts.manifest.issues
     if output and document:
         write_atomically(output.resolve(), document)

@@ -30,6 +30,9 @@ _GENERATORS = f"{', '.join(STOCK)}, one of your own, or an installed module."
 @click.option(
     "--option", "options", multiple=True, metavar="GENERATOR.KEY=VALUE", help="Set an option. Repeatable."
 )
+@click.option(
+    "--overlay", "overlays", multiple=True, metavar="FILE", help="Apply an OpenAPI overlay first. Repeatable."
+)
 @click.option("--watch", is_flag=True, help="Generate again whenever an input changes, until Ctrl-C.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the output is out of date.")
 @click.option("--force", is_flag=True, help="Replace files that were edited by hand or not generated.")
@@ -42,6 +45,7 @@ def generate(
     generators: tuple[str, ...],
     output: str | None,
     options: tuple[str, ...],
+    overlays: tuple[str, ...],
     watch: bool,
     check: bool,
     force: bool,
@@ -52,13 +56,13 @@ def generate(
 ) -> int:
     """Generate code from an OpenAPI or GraphQL schema.
 
-    SCHEMA is a path, a URL, or `-` for standard input. Without it, every [apis.NAME] of retinue.toml is
-    generated.
+    SCHEMA is a path, a URL, a GraphQL endpoint, or `-` for standard input. Without it, every [apis.NAME] of
+    retinue.toml is generated.
     """
     schema = _one_schema(schemas)
     if len({schema is None, not generators, output is None}) > 1:
         raise click.UsageError("Give SCHEMA, -g and -o together, or none of them to use retinue.toml.")
-    if watch and schema == "-":
+    if watch and "-" in (schema, *overlays):
         raise click.UsageError("Standard input cannot be watched. Give a path.")
     gc.disable()  # What follows makes many objects and no cycles.
     prefork_worker(sys.argv[2:])
@@ -75,9 +79,9 @@ def generate(
 
     def plan() -> dict[str, "Target"]:
         if schema is None or output is None:
-            return workspace_targets(Path(), os.environ, maps=maps, options=given)
+            return workspace_targets(Path(), os.environ, maps=maps, options=given, overlays=overlays)
         settings = EngineSettings(options=given, maps=maps)
-        return {"": named_target(Path(), os.environ, schema, generators, output, settings)}
+        return {"": named_target(Path(), os.environ, schema, generators, output, settings, overlays)}
 
     def run(targets: dict[str, "Target"]) -> int:
         runner = make_runner(

@@ -72,8 +72,9 @@ def _schema(sources: Sources, locations: set[str]) -> tuple[dict[str, Extent], l
     extents: dict[str, Extent] = {}
     excerpts: list[SourceExcerpt] = []
     offset, room = 0, limits.SHOWN_LINES
-    for name in sorted(by_file.keys() & sources.files.keys()):
-        text = _with_lines(text_of(sources.files[name]))
+    files = sources.files | sources.overlays
+    for name in sorted(by_file.keys() & files.keys()):
+        text = _with_lines(text_of(files[name]))
         found = (graphql_extents if is_sdl else data_extents)(text, by_file[name].values())
         for location, pointer in by_file[name].items():
             if pointer in found:

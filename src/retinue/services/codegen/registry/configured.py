@@ -6,7 +6,7 @@ from retinue.codegen.runner.report import Report
 from retinue.config.repository import ApiSettings, load_apis
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import NotFoundError, UsageError
-from retinue.services.codegen.generation import confined_target
+from retinue.services.codegen.generation import api_inputs, confined_target
 from retinue.services.codegen.registry import history, schemas
 from retinue.services.codegen.registry.worker_pool import WorkerPool
 from retinue.services.context.app import AppContext
@@ -23,12 +23,14 @@ async def record_api(app: AppContext, workers: WorkerPool, name: str) -> Report:
     if not (api := configured_apis(app).get(name)):
         raise NotFoundError("api_not_found", f"{SETTINGS_FILE} has no [apis.{name}].")
     root = str(app.workspace.root)
-    target = confined_target(GeneratorCatalog(root), api, FetchScope(root, lambda: False), maps=False)
-    if "://" in api.source:
-        raise UsageError("unsupported", "The server fetches nothing.", "Upload that schema instead.")
-    sources = await run_to_completion(gather, target.source, target.scope)
+    if api.needs_trust:
+        message = "The server fetches nothing, and runs no command."
+        raise UsageError("unsupported", message, "Upload that schema instead.")
+    scope, inputs = FetchScope(root, lambda: False), api_inputs(root, api, app.environ)
+    target = confined_target(GeneratorCatalog(root), api, scope, inputs, maps=False)
+    sources = await run_to_completion(gather, target.source, scope, None, inputs)
     upload = await schemas.add_version(app, workers, name, sources, allow_errors=True)
     if not upload.version:
         why = " ".join(issue.message for issue in upload.issues if issue.level == "error")
-        raise UsageError("bad_schema", f"{api.source} cannot be read. {why}")
+        raise UsageError("bad_schema", f"{api.location} cannot be read. {why}")
     return (await history.generate(app, workers, target.task, sources, upload.version))[1]

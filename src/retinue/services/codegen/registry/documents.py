@@ -24,15 +24,20 @@ def text_of(content: bytes) -> str:
 
 
 def fingerprint(sources: Sources) -> str:
-    return digest_of([sources.root, {name: digest(content) for name, content in sources.files.items()}])
+    files = {name: digest(content) for name, content in sources.files.items()}
+    overlays = [[name, digest(content)] for name, content in sources.overlays.items()]
+    return digest_of([sources.root, files, *overlays])
 
 
 def store_document(app: AppContext, sources: Sources) -> str:
     """Store a document, and return its fingerprint. Call this inside a ledger change."""
 
     def encoded() -> bytes:
-        files = {name: app.secrets.hide_in_file(content) for name, content in sources.files.items()}
-        return msgspec.msgpack.encode({"root": sources.root, "files": files})
+        files, overlays = (
+            {name: app.secrets.hide_in_file(content) for name, content in each.items()}
+            for each in (sources.files, sources.overlays)
+        )
+        return msgspec.msgpack.encode({"root": sources.root, "files": files, "overlays": overlays})
 
     app.ledger.add_workspace(app.workspace.id, app.workspace.root)
     name = fingerprint(sources)

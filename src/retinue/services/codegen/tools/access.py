@@ -17,14 +17,15 @@ from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.generation import Runner, Target, with_safe_paths
 from retinue.codegen.runner.places import is_url, public_name
 from retinue.codegen.runner.process import WorkerProcess
-from retinue.config.repository import ApiSettings, load_apis
+from retinue.config.repository import ApiSettings, SourceCommand, load_apis
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import RetinueError
 from retinue.core.permissions.effects import Capability, Effect, HttpRequest
 from retinue.core.permissions.origins import origin_of
 from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import ToolContext, ToolError
-from retinue.services.codegen.generation import confined_target
+from retinue.services.codegen.commands import command_effect, printed_schema
+from retinue.services.codegen.generation import api_inputs, confined_target, located
 from retinue.services.context.journal import Journal
 from retinue.services.context.trust import is_trusted
 from retinue.system.files import current_digest
@@ -86,9 +87,15 @@ class Access:
             if is_denied or bytes_left < 0 or len(needs) >= limits.PLANNED_SCHEMA_FILES:
                 raise _StopPlanningError
 
-        source = api.source if is_url(api.source) else os.path.join(self.root, api.source)
+        inputs = api_inputs(self.root, api, self.journal.app.environ)
+        if isinstance(api.source, SourceCommand):
+            needs.append(self._command_effect(api.source))
+            inputs = replace(inputs, command=bytes)  # A plan runs nothing.
+        elif is_url(api.source):  # An overlay that is a URL would end the search before it.
+            needs.append(self._gather_effect(api.source))
         with suppress(_StopPlanningError, RetinueError):
-            gather(source, FetchScope(self.root, lambda: self.is_trusted, note))
+            scope = FetchScope(self.root, lambda: self.is_trusted, note)
+            gather(located(self.root, api.location), scope, inputs=inputs)
         return needs
 
     def allows(self, need: Effect) -> bool:
@@ -114,13 +121,20 @@ class Access:
         stopped = Event()
         workers: list[WorkerProcess] = []
 
-        def check_access(place: str) -> None:
-            need = self._gather_effect(place)
-            if stopped.is_set() or (is_url(place) and not fetch) or not self.allows(need):
+        inputs = api_inputs(self.root, api, self.journal.app.environ)
+
+        def require(need: Effect, *, is_possible: bool) -> None:
+            if stopped.is_set() or not is_possible or not self.allows(need):
                 message = (
                     f"Nothing was generated. The schema needs this, which is not allowed: {need.summary}."
                 )
                 raise ToolError("denied", message)
+
+        def check_access(place: str) -> None:
+            require(self._gather_effect(place), is_possible=fetch or not is_url(place))
+
+        def check_query(url: str) -> None:
+            require(_fetch_effect(self.tool, public_name(url), is_query=True), is_possible=fetch)
 
         def register_worker(worker: WorkerProcess) -> None:
             workers.append(worker)
@@ -133,8 +147,8 @@ class Access:
                 worker.interrupt()
 
         def work() -> tuple[Target, Result, bool]:
-            scope = FetchScope(self.root, lambda: self.is_trusted, check_access)
-            target = confined_target(self._catalog, api, scope, maps=maps)
+            scope = FetchScope(self.root, lambda: self.is_trusted, check_access, check_query)
+            target = confined_target(self._catalog, api, scope, inputs, maps=maps)
             runner = Runner(
                 trace_id="", environ={}, cache=self.context.cache / "generated", on_worker=register_worker
             )
@@ -143,6 +157,14 @@ class Access:
             return target, with_safe_paths(result), cached
 
         with self.as_tool_errors():
+            if isinstance(api.source, SourceCommand):
+                require(self._command_effect(api.source), is_possible=fetch and self.is_trusted)
+                name = next(name for name, each in self.apis.items() if each is api)
+                context = self.context
+                printed = await printed_schema(
+                    self.journal.app, context.sandboxes, context.root, name, api.source
+                )
+                inputs = replace(inputs, command=lambda: printed)
             return await run_abandonable(work, stop)
 
     def clean(self, text: str) -> str:
@@ -166,17 +188,22 @@ class Access:
                     text = str(error)
             raise ToolError(error.code, self.clean(text)) from error
 
+    def _command_effect(self, source: SourceCommand) -> Effect:
+        unconfined = self.context.sandboxes.read_only.unconfined
+        return replace(command_effect(self.tool, source), unconfined=unconfined)
+
     def _gather_effect(self, place: str) -> Effect:
         if is_url(place):
             return _fetch_effect(self.tool, public_name(place))
         return self.effect(Capability.READ, place)
 
 
-def _fetch_effect(tool: str, url: str) -> Effect:
+def _fetch_effect(tool: str, url: str, *, is_query: bool = False) -> Effect:
     effect = Effect(tool, f"fetch {url}", (Capability.NETWORK,))
     if not (origin := origin_of(url)):
         return replace(effect, caution="No rule can judge this address.")
-    return replace(effect, request=HttpRequest("GET", origin, posixpath.normpath(urlsplit(url).path or "/")))
+    method, path = "POST" if is_query else "GET", posixpath.normpath(urlsplit(url).path or "/")
+    return replace(effect, request=HttpRequest(method, origin, path, is_query=is_query))
 
 
 def combined_effect(tool: str, summary: str, parts: Collection[Effect]) -> Effect:

@@ -16,7 +16,7 @@ from retinue.codegen.runner.ownership import (
     read_regular,
     with_plain_line_ends,
 )
-from retinue.codegen.runner.places import is_url, public_name
+from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.report import Stamp
 from retinue.config.repository import ApiSettings
 from retinue.core.digests import digest
@@ -40,7 +40,7 @@ def plan_generation(access: Access, name: str, *, check: bool) -> Action:
     access.granted = parts = [
         need for api in apis.values() for need in (*access.needs(api), access.effect(capability, api.output))
     ]
-    routes = [f"{api.output} from {public_name(api.source)}" for api in apis.values()]
+    routes = [f"{api.output} from {public_name(api.location)}" for api in apis.values()]
     effect = combined_effect(GENERATE, f"{'check' if check else 'generate'} {list_names(routes)}", parts)
 
     async def perform() -> Output:
@@ -64,8 +64,8 @@ def _chosen(access: Access, name: str) -> dict[str, ApiSettings]:
         raise ToolError("no_api", f"retinue.toml has no API {name!a}. {suggest(name, access.apis)}")
     apis = {name: access.apis[name]} if name else access.apis
     for each, api in apis.items():
-        if is_url(api.source) and not access.is_trusted:
-            message = f"The schema of `{each}` is a URL, which needs the user to run `retinue trust`."
+        if api.needs_trust and not access.is_trusted:
+            message = f"`{each}` is read from {api.needs_trust}, which needs the user to run `retinue trust`."
             raise ToolError("untrusted", message)
     return apis
 
@@ -74,9 +74,9 @@ async def _generate(access: Access, api: ApiSettings, check: bool) -> Output:
     app = access.journal.app
     traced = partial(trace_generation, app.environ)
     runner = Runner(trace_id=os.urandom(16).hex(), environ=app.environ, check=check, on_report=traced)
-    stamp = Stamp.now(runner.trace_id, public_name(api.source), api.output, app.environ)
-    # `trace` fetches nothing, so it could not make the maps of a fetched schema later.
-    fetches = any(Capability.NETWORK in need.capabilities for need in access.granted)
+    stamp = Stamp.now(runner.trace_id, public_name(api.location), api.output, app.environ)
+    # `trace` fetches and runs nothing, so it could not make the maps of such a schema later.
+    fetches = any({Capability.NETWORK, Capability.EXEC} & {*need.capabilities} for need in access.granted)
     target, result, cached = await access.produce(api, fetch=True, maps=fetches and not check)
     output, files = os.path.relpath(target.output, access.root), result.artifacts.files
     if access.effect(Capability.READ if check else Capability.WRITE, target.output) not in access.granted:

@@ -36,9 +36,9 @@ def describe_locations(access: Access, api: ApiSettings | None, locations: Itera
 
 
 def _file_of(access: Access, api: ApiSettings, name: str) -> str:
-    if is_url(name) or is_url(api.source):
-        return public_name(name or api.source)
-    source, files = os.path.join(access.root, api.source), {}
+    if is_url(name) or is_url(api.location):
+        return public_name(name or api.location)
+    source, files = os.path.join(access.root, api.location), {}
     with suppress(UnavailableError):
         files = graphql_files(source)
     if files:

@@ -10,6 +10,7 @@ from msgspec import Struct
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import FetchScope, gather, graphql_files
+from retinue.codegen.runner.inputs import COMMAND, Inputs
 from retinue.codegen.runner.output import MANIFEST
 from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, read_regular
 from retinue.codegen.runner.places import is_url
@@ -31,7 +32,7 @@ class ProtectedFiles(Struct, frozen=True):
 
     @classmethod
     def find(cls, root: Path, api_paths: Sequence[ApiPaths]) -> "ProtectedFiles":
-        schemas = (path for api in api_paths for path in _schema_files(root, api.source))
+        schemas = (path for api in api_paths for path in _schema_files(root, api))
         generated = (path for api in api_paths for path in _generated_files(root / api.output))
         return cls(settings_digests(root), _digests(root, schemas), _digests(root, generated))
 
@@ -68,18 +69,19 @@ def settings_digests(root: Path) -> Digests:
     return _digests(root, [root / SETTINGS_FILE, *map(Path, generators)])
 
 
-def _schema_files(root: Path, source: str) -> list[Path]:
-    if is_url(source):
-        return []
-    file = root / source
+def _schema_files(root: Path, api: ApiPaths) -> list[Path]:
+    overlays = [root / each for each in api.overlays]
+    if is_url(api.source) or api.source == COMMAND:
+        return overlays
+    file = root / api.source
     try:
         if files := graphql_files(str(file)):
             return list(map(Path, files.values()))
         scope = FetchScope(str(root), is_trusted=lambda: False)  # Untrusted, so that nothing is fetched.
-        names = gather(str(file), scope).files
+        names = gather(str(file), scope, inputs=Inputs(overlays=tuple(map(str, overlays)))).files
     except (RetinueError, UnavailableError):
-        return [file]
-    return [file.parent / name for name in names]
+        return [file, *overlays]
+    return [*(file.parent / name for name in names), *overlays]
 
 
 def _generated_files(output: Path) -> Iterator[Path]:

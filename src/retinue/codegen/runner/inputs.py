@@ -1,0 +1,32 @@
+"""What a host supplies for gathering a document, besides its path or URL."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol
+
+from msgspec import Struct
+
+COMMAND = "<command>"
+"""The name of a command's output, which stands for a file in the workspace's root."""
+
+
+class Signature(Struct, frozen=True, kw_only=True):
+    """The secrets that requests to one origin carry."""
+
+    headers: Mapping[str, str] = {}
+    query: Mapping[str, str] = {}
+    advice: str = ""
+    """What to do if the server refuses access."""
+    hide: Callable[[bytes], bytes] = lambda content: content
+    """Replaces the secrets in what a server sent."""
+
+
+class Credentials(Protocol):
+    def signature(self, origin: str) -> Signature: ...
+
+
+class Inputs(Struct, frozen=True, kw_only=True):
+    overlays: tuple[str, ...] = ()
+    """The paths and URLs of the overlays, in order."""
+    credentials: Credentials | None = None
+    command: Callable[[], bytes] | None = None
+    """Returns the root file's content, if a command prints it."""

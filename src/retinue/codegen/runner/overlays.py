@@ -1,0 +1,54 @@
+"""Doing a worker's job on an overlaid document, with the result's locations leading to the user's files."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from retinue.codegen.document.graphql import is_graphql
+from retinue.codegen.document.issues import DocumentError
+from retinue.codegen.document.load.overlays.applying import apply_overlays
+from retinue.codegen.document.load.overlays.places import Place
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.manifest import Artifacts, Manifest
+
+
+def with_overlays(perform: Callable[[Sources], Artifacts], sources: Sources) -> Artifacts:
+    try:
+        if is_graphql(sources):
+            raise DocumentError(f"{min(sources.overlays)}#", "Overlays change OpenAPI, and this is GraphQL.")
+        overlaid = apply_overlays(sources)
+    except DocumentError as error:
+        return Artifacts({}, Manifest(issues=[error.issue], aborted=True))
+
+    @cache
+    def place(location: str) -> Place:
+        return overlaid.places.find(location) if location.startswith("/") else Place(location)
+
+    artifacts = perform(overlaid.sources)
+    issues = [replace(each, location=place(each.location).location) for each in artifacts.manifest.issues]
+    mappings = [replace(each, source=place(each.source).location) for each in artifacts.manifest.mappings]
+    # A line shows the keywords as an overlay set them, so that is where its reader should look.
+    spans = {
+        path: [replace(s, source=place(s.source).edited_at or place(s.source).location) for s in listed]
+        for path, listed in artifacts.spans.items()
+    }
+    issues = list(dict.fromkeys(issues + overlaid.issues))
+    manifest = replace(artifacts.manifest, issues=issues, mappings=mappings)
+    snapshot = _relocated(artifacts.snapshot, place) if artifacts.snapshot else b""
+    return replace(artifacts, manifest=manifest, spans=spans, snapshot=snapshot)
+
+
+def _relocated(content: bytes, place: Callable[[str], Place]) -> bytes:
+    """Return a snapshot whose locations agree with the manifest's, since `sync` matches the two."""
+    from retinue.codegen.evolution.storage import dump, load
+
+    if not (snapshot := load(content)):
+        return content
+    shapes: list[Any] = [*snapshot.operations, *snapshot.models.values()]
+    for shape in shapes:
+        shapes += [part for _, part in shape.parts()]
+    for shape in (*shapes, *snapshot.schemes.values()):
+        shape.at = place(shape.at).location
+    return dump(snapshot)
