@@ -126,8 +126,11 @@ def test_a_sync_reports_a_change_to_what_an_overlay_added(pets, project):
     project.run("generate")
     project.commit()
     project.write("fix.yaml", overlay % "{properties: {size: {type: integer}}}")
-    (api,) = json.loads(project.run("sync", "--json").stdout)["apis"]
-    assert api == {}
+    (api,) = project.json("sync")["apis"]
+    assert [each["location"] for each in api["changes"]] == [
+        "fix.yaml#/actions/0/update/Bowl/properties/size"
+    ]
+    assert "Bowl" in [each["name"] for each in api["definitions"]]
 
 
 def test_an_overlay_is_watched(pets, project):
@@ -209,6 +212,14 @@ def test_a_fastapi_apps_schema_comes_from_a_command_once_trusted(pets, project):
     assert "legs" in project.read(PET)
     project.configure('[policy]\ndeny = ["exec python"]')
     assert "policy denies" in project.run("ask", "coder", "Go", "--api", "pets", code=2).stderr
+
+
+def test_a_command_gets_only_the_variables_that_the_user_grants(pets, project):
+    project.environ |= {"RETINUE_TRUST": "1", "GRANTED": "legs", "OTHER": "s"}
+    project.configure(f'[workspaces."{project.root}"]\nenv = ["GRANTED"]')
+    use_command(project, """sh -c 'sed "s/age/$GRANTED$OTHER/" api.yaml'""")
+    project.run("generate")
+    assert "    legs: " in project.read(PET)
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,9 @@ class Keyring:
 
     def hide_in_file(self, content: bytes) -> bytes:
         """Replace the secrets in a file, by a word that needs no quotes in YAML."""
-        return self._masked(content.decode("latin-1"), "HIDDEN_{}", _SHORTEST_HIDDEN_IN_FILE).encode("latin-1")
+        return self._masked(content.decode("latin-1"), "HIDDEN_{}", _SHORTEST_HIDDEN_IN_FILE).encode(
+            "latin-1"
+        )
 
     def _masked(self, text: str, mask: str, shortest: int) -> str:
         secrets = {self._secret(name): each.env for name, each in self._credentials.items()}
