@@ -9,7 +9,7 @@ from retinue.codegen.document.model.access import Requirement, Scheme, Server, V
 from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.inline import is_record
-from retinue.codegen.document.model.items import Model, Operation
+from retinue.codegen.document.model.items import Framing, Model, Operation
 from retinue.codegen.document.model.masks import Mask, masks_of
 from retinue.codegen.document.model.names import Name, Namespace, fingerprint, pascal, snake, style_of
 from retinue.codegen.document.model.schemas import (
@@ -69,6 +69,7 @@ __all__ = [
     "Document",
     "Enum",
     "File",
+    "Framing",
     "Generator",
     "GeneratorInfo",
     "Has",

@@ -9,12 +9,12 @@ from retinue.core.permissions.origins import origin_of
 
 ANY_METHOD = "*"
 QUERY = "QUERY"
-"""In a rule, the method that stands for a POST with a GraphQL query, which changes nothing."""
+"""In a rule, the method that also stands for a POST with a GraphQL query, which changes nothing."""
 
 
 def check(words: tuple[str, ...]) -> None:
     """Raise `ValueError` with the problem unless the words are a valid `http` rule."""
-    if len(words) != 2 or not re.fullmatch(r"[A-Z]+|\*", words[0]) or not _split(words[1])[0]:
+    if len(words) != 2 or not re.fullmatch(r"[A-Z][A-Z0-9_-]*|\*", words[0]) or not _split(words[1])[0]:
         raise ValueError(
             "this looks like `http GET https://api.example.com/orders/*`, with `*` for any method"
         )

@@ -105,6 +105,8 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     sandboxes: Sandboxes
     hidden_in: Callable[[str], str | None] = lambda _: None
     """Returns a placeholder that a text holds in place of a secret, if there is one."""
+    holds_secret: Callable[[bytes], bool] = lambda _: False
+    """Returns whether a file's content holds a secret that is hidden from the model."""
     is_ruled_out: Callable[[Effect], bool] = lambda _: False
     """Returns whether a deny rule matches an effect."""
     worktree: Path | None = None

@@ -59,6 +59,7 @@ class Gate:
             private=scope.private,
             sandboxes=self.sandboxes,
             hidden_in=app.secrets.mask_in,
+            holds_secret=app.secrets.are_in,
             cache=app.folders.cache,
             environment={**child_environment(app.environ, journal.spec.variables), **callback.environment},
             seen=journal.seen,

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from retinue.core.digests import digest_of
 from retinue.core.permissions.effects import API_CALL, Capability, Effect
-from retinue.core.permissions.policy import Decision, Policy
-from retinue.core.ports.tools import Action, Output, ToolError
+from retinue.core.permissions.policy import Decision
+from retinue.core.ports.tools import Action, Output, ToolContext, ToolError
 from retinue.core.runs.run import Reason, Stop
 from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
@@ -22,7 +22,9 @@ from retinue.tools.api.credentials import Keyring
 from retinue.tools.api.pinning import check_pins_kept, with_pinned, without_pinned
 from retinue.tools.api.requests import SAFE_METHODS, ApiRequest, build_request, line_of, server_of
 from retinue.tools.api.responses import ApiResponse, NoResponseError, format_response
+from retinue.tools.api.uploads import read_uploads
 from retinue.tools.limits import SUMMARY_CHARACTERS
+from retinue.tools.text import list_names
 
 _REDIRECTS = (301, 302, 303, 307, 308)
 
@@ -38,9 +40,10 @@ class ApiClient(Struct, frozen=True):
 
 class ApiCall:
     def __init__(
-        self, api: ApiClient, operation: ApiOperation, arguments: dict[str, Any], policy: Policy
+        self, api: ApiClient, operation: ApiOperation, arguments: dict[str, Any], context: ToolContext
     ) -> None:
         """Plan a call with the model's `arguments`, which must match the operation's schema."""
+        policy = context.policy
         self._api, self._operation, self._policy = api, operation, policy
         if not (server := server_of(api.grant, api.catalog, operation)):
             message = (
@@ -48,7 +51,8 @@ class ApiCall:
             )
             raise ToolError("no_server", message)
         self._arguments = with_pinned(operation, arguments)
-        self._request = request = build_request(server, operation, self._arguments)
+        self._uploads = read_uploads(operation.body, self._arguments.get("body"), context)
+        self._request = request = build_request(server, operation, self._arguments, self._uploads)
         check_pins_kept(operation, arguments)
         self._credentials = api.keyring.names_for(request.line.origin)
         is_safe = request.line.method in SAFE_METHODS or request.line.is_query
@@ -71,7 +75,19 @@ class ApiCall:
             response = await self._exchange()
             return await asyncio.to_thread(self._output, response, fields)
 
-        return Action(self._effect, perform, self._preview)
+        return Action(self._with_reads(self._effect), perform, self._preview)
+
+    def _with_reads(self, effect: Effect) -> Effect:
+        """Add the reading of each file, so that the policy judges it and an approval covers its content."""
+        if not (reads := [upload.effect for upload in self._uploads.values()]):
+            return effect
+        return replace(
+            effect,
+            summary=f"{effect.summary} with {list_names([read.path or '' for read in reads])}",
+            capabilities=(*effect.capabilities, Capability.READ),
+            caution=next((read.caution for read in reads if read.caution), None),
+            parts=(effect, *reads),
+        )
 
     def _names(self) -> list[str]:
         api = self._api.grant.name
@@ -96,6 +112,7 @@ class ApiCall:
         lines += [f"{name}: {text}" for name, text in request.headers.items() if name != "Accept"]
         lines += [f"Signed with [credentials.{name}]" for name in self._credentials]
         lines += [f"Pinned: {name} = {_json(value)}" for name, value in operation.pinned.items()]
+        lines += [f"File: {one.effect.path}, {len(one.content):,} bytes" for one in self._uploads.values()]
         if operation.graphql:
             lines += ["", operation.graphql, _json(self._arguments, indent=2)]
         elif request.content is not None:
@@ -129,13 +146,16 @@ class ApiCall:
         if self._is_write or line.is_query or response.status not in _REDIRECTS or not location:
             return None
         with suppress(ValueError):
-            following = line_of(line.method, urljoin(line.url, location), line.operation)
+            is_see_other = response.status == 303 and line.method == "QUERY"
+            following = line_of(
+                "GET" if is_see_other else line.method, urljoin(line.url, location), line.operation
+            )
             decision = self._policy.decide(replace(self._effect, request=following))
             if following.origin == line.origin and decision in (
                 Decision.ALLOW,
                 self._policy.decide(self._effect),
             ):
-                return replace(request, line=following)
+                return replace(request, line=following, content=None if is_see_other else request.content)
         return None
 
     def _failure(self, failure: NoResponseError) -> Exception:

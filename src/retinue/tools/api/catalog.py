@@ -2,6 +2,7 @@
 
 from functools import cached_property
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from msgspec import Raw, Struct, json
 
@@ -33,7 +34,11 @@ class ArgumentSlot(Struct, frozen=True):
     json: bool = False
     media_type: str = ""
     file: bool = False
-    """Whether this part of a multipart body is sent as a file, with the given text as its content."""
+    """Whether this part of a multipart body is sent as a file."""
+    pattern: str = ""
+    """For a path parameter that keeps its slashes, the regular expression that it must match."""
+    fields: "tuple[ArgumentSlot, ...]" = ()
+    """For a query string that is a form with its own encodings, the fields of that form."""
 
     @property
     def key(self) -> str:
@@ -46,6 +51,10 @@ class Body(Struct, frozen=True):
     medium: Literal["json", "form", "multipart", "text", "binary"]
     content_type: str
     fields: tuple[ArgumentSlot, ...] = ()
+    media_range: str = ""
+    """A range such as `image/*`, within which a file's own type is sent in place of `content_type`."""
+    framing: tuple[str, tuple[str, ...]] | None = None
+    """For a sequence, its kind and the names of the events whose data is JSON."""
 
 
 class AuthScheme(Struct, frozen=True):
@@ -86,6 +95,12 @@ class ApiOperation(Struct, frozen=True, kw_only=True):
     """The outline of a successful response, such as `[{id, name, owner {login}}]`."""
     security: tuple[AuthScheme, ...] = ()
     """The ways to present one credential, in the document's order."""
+
+    @property
+    def route(self) -> str:
+        """The method and the path as a reader wants them, with an id that the tool's name cannot spell."""
+        route = f"{self.method} {unquote(self.path)}" + ("" if self.id.isascii() else f" ({self.id})")
+        return "".join(filter(str.isprintable, route))
 
 
 class ApiCatalog:

@@ -33,7 +33,7 @@ class _Entry(NamedTuple):
     def line(self) -> str:
         operation = self.operation
         remark = " (deprecated)" if operation.deprecated else ""
-        return f"{self.name}: {operation.method} {operation.path}{remark}. {operation.description}".rstrip()
+        return f"{self.name}: {operation.route}{remark}. {operation.description}".rstrip()
 
 
 class Directory:
@@ -109,7 +109,7 @@ class Directory:
             self._arguments.check(given, spec)
         except ToolError as error:
             raise ToolError(error.code, f"{error.message}. `{DESCRIBE}` shows its arguments.") from None
-        return ApiCall(api, operation, given, context.policy).action(arguments.get("select", fields))
+        return ApiCall(api, operation, given, context).action(arguments.get("select", fields))
 
     def _find(self, reference: str) -> _Entry:
         found = [

@@ -24,6 +24,8 @@ API_REDIRECTS = 5
 """The most redirects that a read follows."""
 API_RESPONSE_BYTES = 16 * MIB
 """How much of a response is read, after decompression. Past it, the result says so."""
+API_UPLOAD_BYTES = 64 * MIB
+"""The most that the files of one call may hold together."""
 API_URL_CHARACTERS = 16_384
 """The longest URL that is sent."""
 API_SELECT_CHARACTERS = 2000

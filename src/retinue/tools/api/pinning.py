@@ -26,7 +26,7 @@ def without_pinned(server: str, operation: ApiOperation, arguments: dict[str, An
     for slot in operation.parameters:
         if slot.place == "path" and slot.key in operation.pinned:
             path = path.replace(f"{{{slot.name}}}", _PLACEHOLDER)
-    return build_request(server, replace(operation, path=path, body=None), arguments).line
+    return build_request(server, replace(operation, path=path, body=None), arguments, {}).line
 
 
 def check_pins_kept(operation: ApiOperation, arguments: dict[str, Any]) -> None:

@@ -1,22 +1,25 @@
 """Builds the request for an operation and its arguments. Secrets are added later."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from msgspec import Struct
 
 from retinue.codegen.generators.python_http.runtime import encoding
+from retinue.codegen.generators.python_http.runtime.sequences import Framing
 from retinue.core.permissions.effects import HttpRequest
 from retinue.core.permissions.origins import is_base_url, origin_of
 from retinue.core.ports.tools import ToolError
 from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
 from retinue.tools.api.catalog import ApiCatalog, ApiOperation, ArgumentSlot, Body
+from retinue.tools.api.uploads import Upload, path_in
 
-SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "QUERY")
 # With one of these, a server would act on another method, host or path than the policy has judged.
 _OVERRIDES = re.compile(
     r"(?i)[_.]method|[$.]?httpmethod|(x-)?(http-)?method-override|x-http-method|x-(original|rewrite)-ur[il]"
@@ -59,11 +62,16 @@ def as_bad_arguments() -> Iterator[None]:
         raise ToolError("bad_arguments", f"Not sent. {error}") from None
 
 
-def build_request(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> ApiRequest:
+def build_request(
+    server: str, operation: ApiOperation, arguments: dict[str, Any], uploads: Mapping[str, Upload]
+) -> ApiRequest:
     """Build a request. `arguments` must match the operation's schema and include the pinned ones."""
     with as_bad_arguments():
-        build = _graphql if operation.graphql else _rest
-        request = build(server, operation, arguments)
+        if operation.graphql:
+            request = _graphql(server, operation, arguments)
+        else:
+            request = _rest(server, operation, arguments, uploads)
+            _check_query_kept(operation, request.line.query)
         _check_no_override(request, field_names(operation, arguments))
     return request
 
@@ -72,7 +80,7 @@ def field_names(operation: ApiOperation, arguments: dict[str, Any]) -> Iterator[
     """Yield the location and name of each query, form, cookie or JSON field that would be sent."""
     values = [(slot, arguments[slot.key]) for slot in operation.parameters if slot.key in arguments]
     body, members = operation.body, arguments.get("body")
-    if body and isinstance(members, dict):
+    if body and body.medium != "binary" and isinstance(members, dict):
         if body.medium == "json":
             yield from (("json", name) for name in members)
         else:
@@ -82,7 +90,9 @@ def field_names(operation: ApiOperation, arguments: dict[str, Any]) -> Iterator[
             ]
     for slot, value in values:
         if slot.place in ("query", "cookie", "form"):
-            pairs, _ = encoding.encode_body("form", "", {slot.name: value}, [_slot(slot)])
+            pairs, _ = encoding.encode_body(
+                "form", "", {slot.name: "" if slot.file else value}, [_slot(slot)]
+            )
             # Many servers merge a form with the query.
             place = "cookie" if slot.place == "cookie" else "field"
             yield place, slot.name
@@ -113,16 +123,16 @@ def is_header_name(name: str) -> bool:
     )
 
 
-def _rest(server: str, operation: ApiOperation, arguments: dict[str, Any]) -> ApiRequest:
+def _rest(
+    server: str, operation: ApiOperation, arguments: dict[str, Any], uploads: Mapping[str, Upload]
+) -> ApiRequest:
     values = [(_slot(slot), _with_integers(arguments.get(slot.key))) for slot in operation.parameters]
     target, headers = encoding.encode_target(operation.path, values)
     url = f"{server.rstrip('/')}/{target.removeprefix('/')}"
     headers = ({"Accept": operation.accept} if operation.accept else {}) | headers
     content = None
     if (body := operation.body) and "body" in arguments:
-        content, headers["Content-Type"] = encoding.encode_body(
-            body.medium, body.content_type, _sendable(body, arguments["body"]), list(map(_slot, body.fields))
-        )
+        content, headers["Content-Type"] = _content(body, arguments["body"], uploads)
     return ApiRequest(line_of(operation.method.upper(), url, operation.name), headers, content)
 
 
@@ -149,6 +159,15 @@ def _only_reads(text: str) -> bool:
     return all(getattr(each, "operation", OperationType.QUERY) is OperationType.QUERY for each in definitions)
 
 
+def _check_query_kept(operation: ApiOperation, query: str) -> None:
+    """Refuse an argument that gives another value to the fixed query, which chooses the operation."""
+    fixed = parse_qsl(operation.path.partition("?")[2])
+    names = {name.casefold() for name, _ in fixed}
+    for name, value in parse_qsl(query, keep_blank_values=True):
+        if names & {name.casefold(), name.partition("[")[0].casefold()} and (name, value) not in fixed:
+            raise ValueError(f"`{name}` is fixed: with another value it would be another operation.")
+
+
 def _check_no_override(request: ApiRequest, fields: Iterator[tuple[str, str]]) -> None:
     """Refuse invalid headers, and names that would override the method, host or path."""
     names = [*request.headers, *(name for name, _ in parse_qsl(request.line.query))]
@@ -170,6 +189,8 @@ def _slot(slot: ArgumentSlot) -> encoding.Slot:
         allow_reserved=slot.allow_reserved and slot.place != "path",
         json=slot.json,
         media_type=slot.media_type,
+        pattern=slot.pattern,
+        fields=list(map(_slot, slot.fields)),
     )
 
 
@@ -182,19 +203,27 @@ def _with_integers(value: Any) -> Any:
     return int(value) if isinstance(value, float) and str(value).endswith(".0") else value
 
 
-def _sendable(body: Body, value: Any) -> Any:
-    """Prepare a body for encoding. A model gives a file's content as text, which becomes bytes here."""
+def _content(body: Body, value: Any, uploads: Mapping[str, Upload]) -> tuple[bytes, str]:
+    """Return a body's content and its type."""
+    if body.framing:
+        return Framing(*body.framing).join(value).encode(), body.content_type
+    if body.medium == "binary":
+        file = _as_file(ArgumentSlot("form", "body"), value, uploads)
+        is_in_range = file.media_type and fnmatchcase(file.media_type, body.media_range)
+        return file.content, file.media_type if is_in_range else body.content_type
     if body.medium in ("form", "multipart"):
         value = _with_integers(value)
-    if body.medium == "binary" and isinstance(value, str):
-        return value.encode()
-    if body.medium != "multipart" or not isinstance(value, dict):
-        return value
-    files = {slot.name for slot in body.fields if slot.file}
-    return {name: _as_file(name, member) if name in files else member for name, member in value.items()}
+    if body.medium == "multipart" and isinstance(value, dict):
+        files = [slot for slot in body.fields if slot.file and slot.name in value]
+        value = value | {slot.name: _as_file(slot, value[slot.name], uploads) for slot in files}
+    return encoding.encode_body(body.medium, body.content_type, value, list(map(_slot, body.fields)))
 
 
-def _as_file(name: str, value: Any) -> Any:
+def _as_file(slot: ArgumentSlot, value: Any, uploads: Mapping[str, Upload]) -> Any:
+    """Return the files in a value. A model gives each by its path, or its content as text."""
     if isinstance(value, list):
-        return [_as_file(name, item) for item in value]
-    return _File(value.encode(), name) if isinstance(value, str) else value
+        return [_as_file(slot, item, uploads) for item in value]
+    if (path := path_in(value)) is not None:
+        upload = uploads[path]
+        return _File(upload.content, upload.name, slot.media_type or upload.media_type)
+    return _File(value.encode(), slot.name) if isinstance(value, str) else value

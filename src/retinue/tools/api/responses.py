@@ -12,6 +12,7 @@ from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.selecting import select
 
 _SHOWN_HEADERS = re.compile("location|link|retry-after|www-authenticate|x-total-count|x-next-page|etag|allow")
+_ONE_JSON_TEXT = re.compile(r"(?<!nd)json(?![l-])")
 _GATEWAY_STATUSES = (502, 504)
 
 
@@ -57,7 +58,11 @@ def format_response(response: ApiResponse, operation: ApiOperation, fields: str,
         body, note = select(body, fields)
         if note:
             notes.append(note)
-    elif is_not_json and not response.cut and (fields or "json" in operation.accept or operation.graphql):
+    elif (
+        is_not_json
+        and not response.cut
+        and (fields or _ONE_JSON_TEXT.search(operation.accept) or operation.graphql)
+    ):
         notes.append("This is not JSON.")
     head = [f"HTTP {response.status} {response.reason}".strip(), *(f"{k}: {v}" for k, v in shown.items())]
     text = _as_text(response) if body is None else body.decode(errors="replace")

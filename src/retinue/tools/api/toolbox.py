@@ -45,6 +45,9 @@ def _operation_tool(name: str, api: ApiClient, operation: ApiOperation) -> Tool:
 
     def plan(arguments: dict[str, Any], context: ToolContext) -> Action:
         own = {key: value for key, value in arguments.items() if key != "select"}
-        return ApiCall(api, operation, own, context.policy).action(arguments.get("select", ""))
+        return ApiCall(api, operation, own, context).action(arguments.get("select", ""))
 
-    return BuiltInTool(ToolSpec(name, operation.description, schema), plan)
+    description = operation.description
+    if not (description and operation.id.isascii()):  # the name may say nothing
+        description = f"{description} {operation.route}".lstrip()
+    return BuiltInTool(ToolSpec(name, description, schema), plan)

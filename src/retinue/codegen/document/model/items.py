@@ -1,15 +1,12 @@
 """The items of a document: named models, and operations."""
 
-import re
+from typing import Literal
 
 from msgspec import Struct
 
 from retinue.codegen.document.model.access import Security, Server
 from retinue.codegen.document.model.names import Name
 from retinue.codegen.document.model.schemas import Schema
-
-PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
-"""A parameter in an operation's path."""
 
 
 class Model(Struct, frozen=True, eq=False, kw_only=True):
@@ -43,6 +40,10 @@ class Encoding(Struct, frozen=True):
     explode: bool | None = None
     allow_reserved: bool = False
     media_type: str = ""
+    segments: str = ""
+    """For a path parameter whose slashes are kept, the segments that it spans, such as `shelves/*`."""
+    fields: "tuple[tuple[str, Encoding], ...]" = ()
+    """For a query string that is a form, the encodings of its fields."""
 
 
 class Parameter(Struct, frozen=True):
@@ -54,12 +55,23 @@ class Parameter(Struct, frozen=True):
     encoding: Encoding = Encoding()
 
 
+class Framing(Struct, frozen=True):
+    """How the items of a sequence are set apart in a body."""
+
+    kind: Literal["lines", "records", "events"]
+    """JSON Lines, a JSON text sequence, or server-sent events."""
+    json_events: tuple[str, ...] = ()
+    """The names of the events whose `data` is JSON. `*` stands for all."""
+
+
 class Content(Struct, frozen=True):
     """One media type of a body, with the key of its model."""
 
     media_type: str
     model: str | None
     encodings: dict[str, Encoding] = {}
+    framing: Framing | None = None
+    """Set if the body is a sequence. The model is then an array of its items."""
 
 
 class Header(Struct, frozen=True):

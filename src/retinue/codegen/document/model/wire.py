@@ -7,17 +7,27 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 from urllib.parse import quote
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.codegen.document.model.items import (
-    PLACEHOLDER,
     Content,
     Encoding,
+    Framing,
     Model,
     Operation,
     Parameter,
     Response,
 )
-from retinue.codegen.document.model.schemas import Anything, Object, Schema
+from retinue.codegen.document.model.paths import (
+    ANY_SEGMENTS,
+    PLACEHOLDER,
+    Selector,
+    pattern_of,
+    read_placeholder,
+    selectors_of,
+    template_of,
+)
+from retinue.codegen.document.model.schemas import Anything, Array, Object, Schema
 from retinue.codegen.document.model.shapes import Shape, shape_of
 
 if TYPE_CHECKING:
@@ -40,7 +50,10 @@ class Slot(Struct, frozen=True, kw_only=True):
     """Where the value is sent: path, query, header, cookie or form."""
     required: bool
     style: str
-    """The style: simple, label, matrix, form, spaceDelimited, pipeDelimited or deepObject."""
+    """The style: simple, label, matrix, form, spaceDelimited, pipeDelimited, deepObject or cookie.
+
+    A parameter that is the whole query string, as JSON or as text, has the style `querystring`.
+    """
     explode: bool
     allow_reserved: bool
     json: bool
@@ -49,6 +62,15 @@ class Slot(Struct, frozen=True, kw_only=True):
     """The media type of the value's part in a multipart body, if the document names one."""
     schema: Schema
     shape: Shape
+    segments: str = ""
+    """For a path parameter that keeps its slashes, its segments. `*` is one, and `**` several."""
+    fields: "tuple[Slot, ...]" = ()
+    """For a query string that is a form with encodings of its own, the fields of that form."""
+
+    @property
+    def pattern(self) -> str:
+        """`segments` as a regular expression for the escaped value."""
+        return pattern_of(self.segments)
 
 
 class Payload(Struct, frozen=True):
@@ -63,6 +85,10 @@ class Payload(Struct, frozen=True):
     """The body's model. It is None for `text`, which is a string, for `binary`, and without a schema."""
     fields: tuple[Slot, ...] = ()
     """The fields of a form or multipart body. Any other field has the style `form` and is exploded."""
+    framing: Framing | None = None
+    """How the items are set apart, if the body is a sequence. It is then `json`, and its model an array."""
+    item: Schema | None = None
+    """The schema of a sequence's items, which lies inside `model`."""
 
 
 class Reply(Struct, frozen=True):
@@ -91,6 +117,8 @@ class Wire(Struct, frozen=True):
     """The responses in the order in which to match them: exact statuses, ranges, then `default`."""
     hidden_by: str
     """The route of an earlier operation that a server could not tell from this one, or empty."""
+    selectors: tuple[Selector, ...] = ()
+    """What a request must have besides the method and the path, such as the fixed query."""
 
     @property
     def template(self) -> str:
@@ -98,10 +126,19 @@ class Wire(Struct, frozen=True):
         return "".join([part if isinstance(part, str) else f"{{{part.name}}}" for part in self.path])
 
     @property
-    def precedence(self) -> list[tuple[bool, int]]:
-        """The key by which servers order routes: at each segment, the one with more literal text is first."""
-        text = "".join(part if isinstance(part, str) else "{" for part in self.path)
-        return [("{" in segment, -len(segment.replace("{", ""))) for segment in text.split("/")]
+    def precedence(self) -> tuple[list[tuple[int, int]], int]:
+        """The key by which servers order routes.
+
+        At each segment, the one with more literal text is first, and `**` is last. Among equal paths, the
+        one with more selectors is first.
+        """
+        text = "".join(
+            part if isinstance(part, str) else (part.segments or "*").replace("*", "{") for part in self.path
+        )
+        steps = [(step.count("{{") + ("{" in step), -len(step.replace("{", ""))) for step in text.split("/")]
+        if any(ANY_SEGMENTS in slot.segments for slot in self.parameters):
+            steps.append((3, 0))  # it would also match a path that goes on
+        return steps, -sum(1 + (selector.value is not None) for selector in self.selectors)
 
     def at(self, place: str) -> list[Slot]:
         return [slot for slot in self.parameters if slot.place == place]
@@ -123,14 +160,19 @@ class Wires:
 
     def _wire(self, operation: Operation) -> Wire:
         slots = [self._slot(one, self._schema(operation, one)) for one in operation.parameters]
-        in_path = {slot.name: slot for slot in slots if slot.place == "path"}
-        template, _, query = operation.path.partition("#")[0].partition("?")
-        pieces = enumerate(PLACEHOLDER.split(template if template.startswith("/") else f"/{template}"))
-        path = [
-            in_path[text] if index % 2 and text in in_path else _escaped(text)
-            for index, text in pieces
-            if text
+        pieces = _pieces(operation)
+        spans = dict(piece for piece in pieces if not isinstance(piece, str))
+        slots = [
+            _spanning(slot, spans[slot.name]) if slot.place == "path" else slot
+            for slot in slots
+            if slot.place != "path" or slot.name in spans
         ]
+        in_path = {slot.name: slot for slot in slots if slot.place == "path"}
+        path = [
+            _escaped(piece) if isinstance(piece, str) else in_path.get(piece[0]) or _escaped(piece[0])
+            for piece in pieces
+        ]
+        query = operation.path.partition("#")[0].partition("?")[2]
         responses = [response for response in operation.responses if _status_order(response.status)]
         responses.sort(key=lambda response: _status_order(response.status) or ())
         is_head = operation.method == "head"
@@ -139,10 +181,11 @@ class Wires:
         return Wire(
             () if operation.graphql else tuple(path),
             _escaped_query(query) if query else "",
-            tuple([slot for slot in slots if slot.place != "path" or f"{{{slot.name}}}" in template]),
+            tuple(slots),
             _payloads(self._document, operation.body),
             tuple([self._reply(response, is_head, has_success) for response in responses]),
             "" if first.at == operation.at else first.route,
+            selectors_of(operation),
         )
 
     def _schema(self, operation: Operation, parameter: Parameter) -> Schema:
@@ -160,10 +203,28 @@ class Wires:
         return self._replies[key][1]
 
 
-def _route_key(operation: Operation) -> tuple[str, str, bool]:
+def _pieces(operation: Operation) -> list[str | tuple[str, str]]:
+    """Split a path into its texts and, for each placeholder, the parameter's name and its segments."""
+    template = template_of(operation.path)
+    declared = {one.name: one.encoding.segments for one in operation.parameters if one.place == "path"}
+    pieces: list[str | tuple[str, str]] = []
+    for index, text in enumerate(PLACEHOLDER.split(template if template.startswith("/") else f"/{template}")):
+        if index % 2:
+            name, segments = read_placeholder(text, declared)
+            pieces.append((name, segments or declared.get(name, "")))
+        elif text:
+            pieces.append(text)
+    return pieces
+
+
+def _spanning(slot: Slot, segments: str) -> Slot:
+    return replace(slot, segments=segments) if segments and slot.style == "simple" and not slot.json else slot
+
+
+def _route_key(operation: Operation) -> tuple[object, ...]:
     """Return the parts of an operation that a server's router can see."""
-    template = operation.path.partition("#")[0].partition("?")[0]
-    return operation.method, PLACEHOLDER.sub("{}", template), operation.webhook
+    path = "".join(one if isinstance(one, str) else one[1] or "*" for one in _pieces(operation))
+    return operation.method, path, operation.webhook, frozenset(selectors_of(operation))
 
 
 @cache
@@ -180,6 +241,7 @@ def _slot(document: "Document", parameter: Parameter, schema: Schema) -> Slot:
     encoding = parameter.encoding
     style = encoding.style or ("form" if parameter.place in ("query", "cookie") else "simple")
     is_json = _is_json(encoding.media_type)
+    fields = _fields(document, dict(encoding.fields), schema) if encoding.fields else ()
     return Slot(
         at=parameter.at,
         name=parameter.name,
@@ -192,6 +254,7 @@ def _slot(document: "Document", parameter: Parameter, schema: Schema) -> Slot:
         media_type="",
         schema=schema,
         shape=shape_of(document, schema),
+        fields=tuple(fields),
     )
 
 
@@ -205,20 +268,29 @@ def _status_order(status: str) -> tuple[bool, bool, str] | None:
 def _payloads(document: "Document", contents: tuple[Content, ...]) -> tuple[Payload, ...]:
     payloads = [_payload(document, content) for content in contents]
     if len(payloads) > 1:
-        payloads.sort(key=lambda one: (_MEDIA.index(one.medium), one.media_type != "application/json"))
+        payloads.sort(key=_preference)
     return tuple(payloads)
+
+
+def _preference(payload: Payload) -> tuple[int, bool, bool, bool]:
+    """Return a sort key. JSON that goes by another name, or that is a sequence, comes after the others."""
+    is_mislabelled = payload.medium == "json" and _base_type(payload.media_type) == "text/plain"
+    rank = _MEDIA.index("text" if is_mislabelled or payload.framing else payload.medium)
+    return rank, payload.media_type != "application/json", is_mislabelled, "*+" in payload.media_type
 
 
 def _payload(document: "Document", content: Content) -> Payload:
     written, model = content.media_type, document.models[content.model] if content.model else None
     if written == "application/json":
         return Payload(written, written, "json", model)
-    medium = _medium(document, _base_type(written), model)
+    medium = "json" if content.framing else _medium(document, _base_type(written), model)
     default = {"json": "application/json", "text": "text/plain"}.get(medium, "application/octet-stream")
     sent = default if "*" in written or not (written.isascii() and written.isprintable()) else written
     if medium in ("text", "binary"):
         return Payload(written, sent, medium, None)
-    fields = tuple(_fields(document, content, model.schema)) if model and medium != "json" else ()
+    if content.framing and model and isinstance(array := document.resolve(model.schema), Array):
+        return Payload(written, sent, medium, model, (), content.framing, array.items)
+    fields = tuple(_fields(document, content.encodings, model.schema)) if model and medium != "json" else ()
     return Payload(written, sent, medium, model, fields)
 
 
@@ -232,15 +304,17 @@ def _medium(document: "Document", media_type: str, model: Model | None) -> Mediu
     if media_type in ("*/*", "application/*") and not (is_bytes or isinstance(schema, Anything)):
         # Frameworks write this where a handler names no media type. They then send a string as it is.
         return "text" if shape_of(document, schema, 0).kind == "string" else "json"
+    if media_type == "text/plain" and shape_of(document, schema, 0).kind in ("object", "array"):
+        return "json"  # ASP.NET lists this for every result, and no text is an object
     return "text" if _TEXT.fullmatch(media_type) and not is_bytes else "binary"
 
 
-def _fields(document: "Document", content: Content, schema: Schema) -> Iterator[Slot]:
+def _fields(document: "Document", encodings: dict[str, Encoding], schema: Schema) -> Iterator[Slot]:
     records = document.objects(schema)
     parts = {name: part for record in reversed(records) for name, part in document.properties(record).items()}
     for name, part in parts.items():
         required = all(name in document.required(record) for record in records)
-        yield _field(name, part, shape_of(document, part), content.encodings.get(name, Encoding()), required)
+        yield _field(name, part, shape_of(document, part), encodings.get(name, Encoding()), required)
 
 
 def _field(name: str, schema: Schema, shape: Shape, encoding: Encoding, required: bool) -> Slot:
@@ -267,7 +341,7 @@ def _field(name: str, schema: Schema, shape: Shape, encoding: Encoding, required
 
 
 def _explodes(style: str, encoding: Encoding) -> bool:
-    return style in ("form", "deepObject") if encoding.explode is None else encoding.explode
+    return style in ("form", "deepObject", "cookie") if encoding.explode is None else encoding.explode
 
 
 def _base_type(media_type: str) -> str:

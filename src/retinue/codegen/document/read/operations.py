@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -10,15 +11,9 @@ from msgspec.structs import replace
 from retinue.codegen.document.issues import DocumentError, Issue, child
 from retinue.codegen.document.load.outline import METHODS
 from retinue.codegen.document.load.tree import Tree
-from retinue.codegen.document.model.items import (
-    PLACEHOLDER,
-    Content,
-    Encoding,
-    Operation,
-    Parameter,
-    Response,
-)
-from retinue.codegen.document.model.schemas import Notes, Object, Schema
+from retinue.codegen.document.model.items import Content, Operation, Parameter, Response
+from retinue.codegen.document.model.paths import PLACEHOLDER, read_placeholder, template_of
+from retinue.codegen.document.model.schemas import Array, Notes, Object, Schema
 from retinue.codegen.document.model.settings import Names
 from retinue.codegen.document.read.access import AccessReader
 from retinue.codegen.document.read.arrangement import ModelEntry
@@ -26,16 +21,13 @@ from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.headers import HeaderReader
 from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
 from retinue.codegen.document.read.naming import Naming, Unnamed, name_operations
+from retinue.codegen.document.read.parameters import field_encodings, read_parameter
+from retinue.codegen.document.read.sequences import Items, items_of
 
 _PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
 # OpenAPI says that parameters with these names are to be ignored.
 _IGNORED_HEADERS = ("accept", "content-type", "authorization")
-_STYLES = {
-    "path": ("simple", "label", "matrix"),
-    "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
-    "header": ("simple",),
-    "cookie": ("form",),
-}
+_METHOD = re.compile(r"[A-Za-z][\w-]*", re.ASCII)
 _ANY_TEXT: Raw = {"schema": {"type": "string"}}
 _SHARED = re.compile(r"(?:.*#)?/(?:components/)?(responses|requestBodies|parameters)/([^/]+)")
 
@@ -91,10 +83,10 @@ class OperationReader:
                 except DocumentError as error:
                     self._mark_broken(path, error)
                     continue
-                for method in (method for method in METHODS if item.get(method) is not None):
+                for method, written, method_at in self._methods(item, at, path):
                     route = f"{method.upper()} {path}"
                     try:
-                        raw, place = self._follow(item[method], f"{at}/{method}")
+                        raw, place = self._follow(written, method_at)
                     except DocumentError as error:
                         self._mark_broken(route, error)
                     else:
@@ -102,6 +94,22 @@ class OperationReader:
                         yield _RawOperation(
                             place, raw, method, path, section == "webhooks", item, at, route, tags
                         )
+
+    def _methods(self, item: Raw, at: str, path: str) -> Iterator[tuple[str, object, str]]:
+        """Yield the method, the operation and its location for each operation of a path item."""
+        methods = [method for method in METHODS if item.get(method) is not None]
+        yield from ((method, item[method], f"{at}/{method}") for method in methods)
+        at = f"{at}/additionalOperations"
+        if not isinstance(further := item.get("additionalOperations") or {}, dict):
+            self._mark_broken(path, DocumentError(at, "An object is expected here."))
+            return
+        for name, node in further.items():
+            if _METHOD.fullmatch(name) and name.lower() not in methods:
+                methods.append(name.lower())
+                yield name.lower(), node, child(at, name)
+            else:
+                message = "A method is one word of letters, digits, `-` and `_`, and comes once in a path."
+                self._mark_broken(f"{name} {path}", DocumentError(child(at, name), message))
 
     def _mark_broken(self, item: str, error: DocumentError) -> None:
         self._issues.append(error.issue)
@@ -160,8 +168,9 @@ class OperationReader:
             return known
         raw, at = self._follow(node, child(f"{owner.at}/responses", status))
         contents = self._read_contents(raw, at, owner, role, own=status.startswith("2"))
+        texts = dict.fromkeys([text_of(raw.get("summary")), text_of(raw.get("description"))])
         response = Response(
-            status, text_of(raw.get("description")), contents, self._headers.headers_of(raw, at)
+            status, "\n\n".join(filter(None, texts)), contents, self._headers.headers_of(raw, at)
         )
         if key[1] and not status.startswith("2") and _SHARED.match(at):
             self._shared_responses[key] = response
@@ -175,7 +184,7 @@ class OperationReader:
                 ref = _shared_reference(node, at)
                 known = self._shared_parameters.get(ref)
                 if not known:
-                    known = _parameter(*self._follow(node, f"{at}/parameters/{index}"))
+                    known = self._parameter(*self._follow(node, f"{at}/parameters/{index}"))
                     if ref:
                         self._shared_parameters[ref] = known
                 place, name = known[0].place, known[0].name
@@ -183,11 +192,17 @@ class OperationReader:
                     name = name.lower()
                 if place != "header" or name not in _IGNORED_HEADERS:
                     chosen[place, name] = known
-        template = "" if found.webhook else found.path.partition("#")[0].partition("?")[0]
-        for name in PLACEHOLDER.findall(template):
+        declared = {name for place, name in chosen if place == "path"}
+        for text in PLACEHOLDER.findall("" if found.webhook else template_of(found.path)):
+            name, _ = read_placeholder(text, declared)
             if ("path", name) not in chosen:  # the path needs it, though the document omits it
                 chosen["path", name] = Parameter(f"{found.at}/{{{name}}}", name, "path", True), _ANY_TEXT
         return dict(chosen.values())
+
+    def _parameter(self, raw: Raw, at: str) -> tuple[Parameter, Raw]:
+        media_type, node = next(iter(table(raw, at, "content").items()), ("", None))
+        media = self._follow(node, child(f"{at}/content", media_type))[0] if media_type else {}
+        return read_parameter(raw, at, media_type, media), raw
 
     def _group_parameters(self, parameters: dict[Parameter, Raw], owner: ModelEntry) -> dict[str, str]:
         """Define an object model for the parameters of each place, and return their keys by place."""
@@ -237,28 +252,34 @@ class OperationReader:
         With `own`, a schema that is only a reference still gets a model named after the operation.
         """
         media_types = table(raw, at, "content")
-        models: dict[str, str | None] = dict.fromkeys(media_types)
-        encodings: dict[str, dict[str, Encoding]] = {}
+        contents: dict[str, Content] = {}
         read: list[tuple[Any, str]] = []
-        for media_type in sorted(media_types, key=_preference) if len(models) > 1 else media_types:
+        for media_type in sorted(media_types, key=_preference) if len(media_types) > 1 else media_types:
             media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
-            if isinstance(fields := media.get("encoding"), dict):
-                encodings[media_type] = {
-                    name: _encoding(encoding, "query", text_of(encoding.get("contentType")))
-                    for name, encoding in fields.items()
-                    if isinstance(encoding, dict)
-                }
-            if (node := media.get("schema")) is None:
-                continue
+            items = self._items(media_type, media, place)
+            node = (items.framing.json_events, items.raw) if items else media.get("schema")
             key = next((key for earlier, key in read if earlier == node), None)
-            if not key:
+            if node is not None and not key:
                 kind = f"{media_type.partition(';')[0].rpartition('/')[2]} " if read else ""
-                key = self._define_content(
-                    node, self._tree.locate(node, f"{place}/schema"), owner, kind, role, own
-                )
+                if items:
+                    key = self._define(owner, place, kind + role, partial(self._read_items, items, place))
+                else:
+                    schema_at = self._tree.locate(node, f"{place}/schema")
+                    key = self._define_content(node, schema_at, owner, kind, role, own)
                 read.append((node, key))
-            models[media_type] = key
-        return tuple([Content(name, model, encodings.get(name, {})) for name, model in models.items()])
+            framing = items.framing if items else None
+            contents[media_type] = Content(media_type, key, field_encodings(media), framing)
+        return tuple([contents[media_type] for media_type in media_types])
+
+    def _items(self, media_type: str, media: Raw, at: str) -> Items | None:
+        items = items_of(self._tree, media_type, media, at)
+        if "itemSchema" in media and not items:
+            message = "Only JSON Lines, JSON text sequences and server-sent events are split into items."
+            self._issues.append(Issue("warning", f"{at}/itemSchema", message))
+        return items
+
+    def _read_items(self, items: Items, at: str) -> Schema:
+        return Array(at, False, None, self._catalog.reader.read(items.raw, items.at))
 
     def _define_content(self, node: Any, at: str, owner: ModelEntry, kind: str, role: str, own: bool) -> str:
         reader = self._catalog.reader
@@ -297,23 +318,3 @@ def _shared_reference(node: object, at: str) -> str:
     """Return the text of a bare reference in the root file, which means the same anywhere, or else ""."""
     ref = node.get("$ref") if isinstance(node, dict) and len(node) == 1 and at.startswith("/") else None
     return ref if isinstance(ref, str) else ""
-
-
-def _parameter(raw: Raw, at: str) -> tuple[Parameter, Raw]:
-    name, place = raw.get("name"), raw.get("in")
-    if not isinstance(name, str | int) or not isinstance(place, str) or place not in _PLACES:
-        raise DocumentError(at, f"A parameter needs a `name`, and an `in` of: {', '.join(_PLACES)}.")
-    media_type = next(iter(table(raw, at, "content")), "")
-    required = place == "path" or raw.get("required") is True
-    return Parameter(at, str(name), place, required, _encoding(raw, place, media_type)), raw
-
-
-def _encoding(raw: Raw, place: str, media_type: str) -> Encoding:
-    """Read how a value is encoded. A style that is not allowed in its place is ignored."""
-    style, explode = raw.get("style"), raw.get("explode")
-    return Encoding(
-        style if style in _STYLES[place] else "",
-        explode if isinstance(explode, bool) else None,
-        raw.get("allowReserved") is True and place == "query",
-        media_type,
-    )

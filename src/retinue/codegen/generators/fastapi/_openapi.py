@@ -60,7 +60,8 @@ def security_notes(route: Route, schemes: Mapping[str, Scheme]) -> list[Any]:
 
 def _parameter(slot: Slot, group: dict[str, Any]) -> dict[str, Any]:
     schema = {"schema": group["properties"][slot.name]}
-    style = {"explode": slot.explodes, **({"style": slot.style} if slot.style else {})}
+    is_known = slot.style not in ("", "cookie", "querystring")  # FastAPI writes OpenAPI 3.1
+    style = {"explode": slot.explodes, **({"style": slot.style} if is_known else {})}
     how = {"content": {"application/json": schema}} if slot.json else {**schema, **style}
     return {"name": slot.name, "in": slot.place, "required": slot.name in group.get("required", ()), **how}
 

@@ -26,7 +26,7 @@ async def read_arguments(
 ) -> dict[str, Any]:
     """Validate a request, and return the arguments for the service's method.
 
-    The values of `in_path` are still escaped. `keys` holds the place and name of each API key.
+    The values of `in_path` are still escaped. `keys` holds the place and name of each API key and selector.
     """
     arguments: dict[str, Any] = {}
     problems: list[dict[str, Any]] = []
@@ -90,7 +90,7 @@ async def _body(request: Request, route: Route, most_bytes: int) -> tuple[Body |
     body = body_for(route.bodies, content_type) if content_type else None
     try:
         content = await _content(request, most_bytes)
-        if not content and (not body or body.medium == "json"):
+        if not content and (not body or (body.medium == "json" and not body.framing)):
             return None, None
         if not body:
             raise HTTPException(

@@ -14,6 +14,8 @@ class Route:
     path: str
     name: str
     """The name of the service's method."""
+    selectors: Sequence[tuple[str, str, str | None]] = ()
+    """The place, name and value of each query field or header that a request must have. None is any value."""
     parameters: Mapping[str, Slot] = field(default_factory=dict)
     """The parameters, by the name of their argument."""
     models: Mapping[str, Callable[[], Any]] = field(default_factory=dict)

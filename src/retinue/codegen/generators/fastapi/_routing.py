@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, ParamSpec
-from urllib.parse import unquote
+from typing import Annotated, Any, ClassVar, ParamSpec
+from urllib.parse import unquote, unquote_plus
 
 from fastapi import (
     APIRouter,
@@ -15,13 +15,14 @@ from fastapi import (
     params,
 )
 from fastapi.routing import APIRoute
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.routing import Match
 from starlette.types import Scope
 
 from ..python_http.runtime.encoding import PLACEHOLDER, Scheme
 from ._answers import write_response
 from ._openapi import Documentation, security_notes
-from ._requests import read_arguments
+from ._requests import pairs_at, read_arguments
 from ._routes import Route
 from ._security import identify, invoke
 
@@ -35,6 +36,8 @@ _ESCAPED_PARAMETERS = "escaped_path_params"
 class _EscapedRoute(APIRoute):
     """Matches before delimiters are unescaped, so that `a%2Fb` is one segment."""
 
+    selectors: ClassVar[Sequence[tuple[str, str, str | None]]] = ()
+
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
         raw = (scope.get("raw_path") or b"").partition(b"?")[0].decode(errors="replace")
         if "%" in raw or "%" in scope["path"]:
@@ -43,9 +46,33 @@ class _EscapedRoute(APIRoute):
         match, found = super().matches(scope)
         if match is Match.NONE:
             return match, found
+        if not all(_is_selected(Request(scope), *selector) for selector in self.selectors):
+            return Match.NONE, {}
         escaped = found["path_params"]
         plain = {name: unquote(one) if isinstance(one, str) else one for name, one in escaped.items()}
         return match, {**found, "path_params": plain, _ESCAPED_PARAMETERS: escaped}
+
+
+def _is_selected(request: Request, place: str, name: str, value: str | None) -> bool:
+    if place == "header":
+        sent = request.headers.getlist(name)
+    else:
+        sent = [unquote_plus(text) for key, text in pairs_at(request, place) if key == name]
+    return bool(sent) if value is None else value in sent
+
+
+def _route_class(route: Route) -> type[APIRoute]:
+    """Return a class that holds the route's selectors, since FastAPI may rebuild a route from its class."""
+    if not route.selectors:
+        return _EscapedRoute
+    return type("_SelectedRoute", (_EscapedRoute,), {"selectors": route.selectors})
+
+
+def _convertor(pattern: str) -> str:
+    """Register a convertor for a parameter that spans segments, and return its name."""
+    name = f"segments_{pattern.encode().hex()}"
+    register_url_convertor(name, type("_Segments", (PathConvertor,), {"regex": f"(?s:{pattern})"})())
+    return name
 
 
 def build_router(
@@ -61,7 +88,7 @@ def build_router(
     for tag, service in services.items():
         if isinstance(service, type):
             raise TypeError(f"The service for `{tag}` is a class. Give an instance, or `Depends` of it.")
-    router = APIRouter(route_class=_EscapedRoute)
+    router = APIRouter()
     for tag, route in routes:
         if services[tag] is not None:
             path, names = _template(route)
@@ -79,6 +106,7 @@ def build_router(
                 response_class=Response,
                 dependencies=security_notes(route, schemes or {}),
                 openapi_extra=Documentation(route),
+                route_class_override=_route_class(route),
             )
     return router
 
@@ -102,6 +130,7 @@ def _endpoint(
     schemes: Mapping[str, Scheme],
 ) -> Callable[..., Any]:
     keys = {(scheme.place, scheme.parameter) for scheme in schemes.values()}
+    keys |= {(place, name) for place, name, _ in route.selectors}
 
     async def find_caller(request: Request, check: Annotated[Any, _provider(authorize)]) -> Any:
         return await identify(request, route, schemes, check)
@@ -146,7 +175,8 @@ def _template(route: Route) -> tuple[str, dict[str, str]]:
                 if arguments[piece].isascii() and arguments[piece] not in names
                 else f"_{index}"
             )
-            names[key], pieces[index] = piece, f"{{{key}}}"
+            pattern = route.parameters[arguments[piece]].pattern
+            names[key], pieces[index] = piece, f"{{{key}:{_convertor(pattern)}}}" if pattern else f"{{{key}}}"
         else:
             pieces[index] = _normalized(piece)
     return "".join(pieces), names

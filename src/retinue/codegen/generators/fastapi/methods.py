@@ -83,6 +83,9 @@ class RouteConstant(Member):
             quoted(subject.method.upper()),
             quoted(wire.template),
             quoted(ServiceMethod.identifier(subject)),
+            selectors=sequence(
+                [f"({quoted(one.place)}, {quoted(one.name)}, {literal(one.value)})" for one in wire.selectors]
+            ),
             parameters=mapping(dict(zip(names, slots, strict=True))),
             models=mapping(
                 {

@@ -143,7 +143,13 @@ class FetchFunction(FetchProjection):
         has_empty_success = any(
             reply.success and not reply.payloads and reply.status != "204" for reply in wire.replies
         )
-        if media - {"json"} or (media and self.options.validate) or (accept and has_empty_success):
+        has_sequence = any(payload.framing for reply in wire.replies for payload in reply.payloads)
+        if (
+            has_sequence
+            or media - {"json"}
+            or (media and self.options.validate)
+            or (accept and has_empty_success)
+        ):
             replies = []
             for reply in wire.replies:
                 payloads = [self._reply(payload) for payload in reply.payloads]

@@ -43,7 +43,7 @@ class FetchProjection(Projection[Operation]):
         operation = self.subject
         if operation.webhook:
             raise NotSupported("A webhook is called by the API, and not by its client.")
-        if operation.method in ("subscription", "trace"):
+        if operation.method in ("subscription", "trace", "track", "connect"):
             raise NotSupported(f"`fetch` cannot send a {operation.method}.")
         wire = self.document.wire(operation)
         if wire.bodies and operation.body_required and not bodies_of(wire, operation):

@@ -192,14 +192,28 @@ function guessed(type: string): Reply {
 
 async function decoded(reply: Reply, bytes: ArrayBuffer, type: string): Promise<unknown> {
   if (reply.decode) return reply.decode(reply, bytes, type);
-  if (reply.medium === "json") return bytes.byteLength ? JSON.parse(textOf(bytes, type)) : undefined;
-  return reply.medium === "text" ? textOf(bytes, type) : new Blob([bytes], { type });
+  if (reply.medium === "binary") return new Blob([bytes], { type });
+  const text = textOf(bytes, type);
+  if (reply.framing) return reply.framing.split(text);
+  if (reply.medium === "json") return text ? JSON.parse(text) : undefined;
+  try {
+    // Spring writes a UUID, a date or an enum as JSON, but no other string.
+    return reply.type.includes("*") && essence(type).endsWith("json") && text[0] === '"' ? JSON.parse(text) : text;
+  } catch {
+    return text;
+  }
+}
+
+/** Returns the bodies that are documented for a response. An undeclared success is read as the first. */
+function repliesFor({ replies, accept }: Operation, { ok, status }: Response): Reply[] {
+  if (!replies) return accept && ok ? [JSON_BODY] : [];
+  const first = ok && Object.keys(replies).find((key) => key.startsWith("2"));
+  return (first ? (replies[status] ?? replies["2XX"] ?? replies[first]) : forStatus(replies, status)) ?? [];
 }
 
 async function read(operation: Operation, response: Response, label: string): Promise<Answer> {
   const [bytes, type] = [await response.arrayBuffer(), response.headers.get("Content-Type") ?? ""];
-  const usual = operation.accept && !operation.replies && response.ok ? [JSON_BODY] : [];
-  const described: Reply[] = forStatus(operation.replies, response.status) ?? usual;
+  const described = repliesFor(operation, response);
   // A success with the wrong media type is still read as documented, so that a login page cannot pass for data.
   const reply = forType(described, type) ?? (response.ok ? described[0] : undefined);
   let data: unknown;
@@ -212,7 +226,8 @@ async function read(operation: Operation, response: Response, label: string): Pr
       throw new ApiError("response", message, { response, body: data, cause });
     }
   }
-  validate(reply?.schema, data, "body", label, response);
+  // Spring and NestJS send null as an empty body.
+  validate(reply?.schema, data ?? null, "body", label, response);
   if (response.ok) return { data, response };
   throw new ApiError("status", `${label}: ${response.status} ${response.statusText}`.trim(), { response, body: data });
 }

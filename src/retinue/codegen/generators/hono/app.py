@@ -88,7 +88,7 @@ class HonoApp(Projection[Api]):
             "hono/server.ts", "* as server", source=f"// {BANNER}\n\n{template(__file__, 'server.ts')}"
         )
         self.register("hono", "type Hono")
-        publish_runtime(self, "hono", "wire.ts", "encoding.ts", "decoding.ts")
+        publish_runtime(self, "hono", "wire.ts", "encoding.ts", "decoding.ts", "routing.ts")
         document, operations = self.document, subject.operations
         services = [
             f"{key(tag.name.camel)}: {self.insert(HonoService, tag)}<Caller, E>;" for tag in subject.tags

@@ -1,7 +1,5 @@
 """Describes an operation as the `Route` that `server.ts` serves."""
 
-from urllib.parse import unquote_plus
-
 from retinue.codegen.authoring import Operation, Payload, Snippet, Wire, listed, quoted
 from retinue.codegen.generators.hono.signature import HonoProjection
 from retinue.codegen.generators.typescript_wire import (
@@ -13,6 +11,7 @@ from retinue.codegen.generators.typescript_wire import (
     payload_literal,
     record,
     security_literal,
+    selectors_literal,
     slots_literal,
     status_key,
 )
@@ -36,6 +35,8 @@ class HonoRoute(HonoProjection):
             f'method: "{subject.method.upper()}"',
             f"path: {quoted(wire.template)}",
         ]
+        if wire.selectors:
+            members.append(f"selectors: {selectors_literal(wire)}")
         if any(subject.security):
             members.append(f"security: {security_literal(subject.security)}")
         members += [*self._parameters(wire), *self._bodies(wire), *self._replies(wire)]
@@ -49,13 +50,16 @@ class HonoRoute(HonoProjection):
                 schema = self.insert(ZodSchema, self.document.models[model])
                 groups.append(f"{GROUPS[place]}: {record([f'slots: {slots}', f'schema: {schema}'])}")
         members = [f"parameters: {record(groups)}"] if groups else []
-        if any(slot.explode and slot.shape.kind in ("object", "union") for slot in wire.parameters):
+        if any(
+            slot.style == "querystring" or (slot.explode and slot.shape.kind in ("object", "union"))
+            for slot in wire.parameters
+        ):
             # An object that allows any property would take API keys and the fixed query for properties.
             schemes = [
                 requirement.scheme for alternative in self.subject.security for requirement in alternative
             ]
             names = {scheme.parameter for scheme in schemes if scheme.place != "header"}
-            names |= {unquote_plus(pair.partition("=")[0]) for pair in wire.query.split("&") if pair}
+            names |= {selector.name for selector in wire.selectors if selector.place == "query"}
             if names:
                 members.append(f"reserved: {literal(sorted(names))}")
         return members

@@ -5,6 +5,7 @@ import { basePath } from "hono/route";
 import type { StatusCode } from "hono/utils/http-status";
 import * as decoding from "./decoding.js";
 import * as encoding from "./encoding.js";
+import { isSelected, pathReader, type Selector } from "./routing.js";
 import { forStatus, forType, masked, own, textOf } from "./wire.js";
 import type { Group, Payload, Scheme, Slots, Validator } from "./wire.js";
 
@@ -67,6 +68,7 @@ export interface Route {
   operation: string;
   method: string;
   path: string;
+  selectors?: Selector[];
   /** Alternatives, each with the scopes by scheme. An empty one allows anonymous callers. */
   security?: Record<string, string[]>[];
   parameters?: Partial<Record<Group, { slots: Slots; schema: Validator }>>;
@@ -180,11 +182,12 @@ async function bytesOf(c: Context, limit: number): Promise<ArrayBuffer> {
 async function bodyOf(payloads: Payload[], c: Context, limit: number): Promise<[Payload, unknown] | undefined> {
   const [bytes, type] = [await bytesOf(c, limit), c.req.header("Content-Type") ?? ""];
   const payload = forType(payloads, type || "application/octet-stream");
-  if (!bytes.byteLength && (!type || !payload || payload.medium === "json")) return undefined;
+  if (!bytes.byteLength && (!type || !payload || (payload.medium === "json" && !payload.framing))) return undefined;
   if (!payload) throw new Refusal(415, `The body must be ${payloads.map((one) => one.type).join(" or ")}.`);
   try {
     if (payload.medium === "binary") return [payload, new Blob([bytes], { type })];
     if (payload.medium === "text") return [payload, textOf(bytes, type)];
+    if (payload.framing) return [payload, payload.framing.split(textOf(bytes, type))];
     if (payload.medium === "json") return [payload, JSON.parse(textOf(bytes, type))];
     return [payload, await decoding.form(payload, bytes, type)];
   } catch (error) {
@@ -232,7 +235,7 @@ function respond(route: Route, reply: Reply, c: Context): Response {
   const payload = reply.contentType ? forType(payloads, reply.contentType) : payloads[0];
   if (!payload) throw new TypeError(`${route.operation} declares no such body for the status ${status}.`);
   const [content, type] = encoding.body(payload, masked(payload, reply.body), reply.contentType);
-  const charset = payload.medium === "text" && !/charset=/i.test(type) ? "; charset=utf-8" : "";
+  const charset = (payload.medium === "text" || type === "text/plain") && !/charset=/i.test(type) ? "; charset=utf-8" : "";
   if (typeof content !== "string") c.header("Content-Length", String(content.size));
   c.header("Content-Type", type + charset);
   return c.newResponse(typeof content === "string" ? content : content.stream(), status);
@@ -265,7 +268,7 @@ function fits(pieces: string[], segment: string, texts: Map<string, string>): bo
  * Hono decodes a parameter before it can be split, and has no placeholder for part of a segment.
  * So its pattern only finds candidates, and `match` reads the path as it was sent.
  */
-function matcher(path: string): { pattern: string; match(c: Context): Map<string, string> | undefined } {
+function matcher({ path, parameters }: Route): { pattern: string; match(c: Context): Map<string, string> | undefined } {
   // An app that is mounted at `/api` gets `/api/` only through a wildcard.
   if (path === "/") {
     const isRoot = (c: Context) => c.req.path.replace(/\/$/, "") === basePath(c).replace(/\/$/, "");
@@ -273,8 +276,16 @@ function matcher(path: string): { pattern: string; match(c: Context): Map<string
   }
   const segments = path.slice(1).split(/\/(?![^{]*\})/);
   const pieces = segments.map((one) => one.split(/[{}]/).map((piece, index) => (index % 2 ? piece : normal(piece))));
+  const steps = segments.map((one, index) => (/^[\w.~-]*$/.test(one) ? `/${one}` : `/:_${index}`));
+  const patternOf = (name: string) => own(parameters?.path?.slots, name)?.pattern;
+  const spanning = pieces.findIndex((one) => one.some((piece, index) => index % 2 && patternOf(piece)));
+  if (spanning >= 0) {
+    const read = pathReader(normal(path), patternOf);
+    const below = (c: Context) => new URL(c.req.url).pathname.split("/").slice(basePath(c).replace(/\/$/, "").split("/").length);
+    return { pattern: `${steps.slice(0, spanning).join("")}/*`, match: (c) => read(normal(`/${below(c).join("/")}`)) };
+  }
   return {
-    pattern: segments.map((one, index) => (/^[\w.~-]*$/.test(one) ? `/${one}` : `/:_${index}`)).join(""),
+    pattern: steps.join(""),
     match(c) {
       const sent = new URL(c.req.url).pathname.split("/").slice(-segments.length).map(normal);
       const texts = new Map<string, string>();
@@ -297,11 +308,11 @@ export function serve<E extends Env>(
       throw new TypeError(`\`authenticate\` is missing, and \`${route.operation}\` has security.`);
     }
     const service = (application.services as Record<string, Handlers | undefined>)[route.service];
-    const { pattern, match } = matcher(route.path);
+    const { pattern, match } = matcher(route);
     // Hono routes HEAD as GET.
     app.on(route.method === "HEAD" ? "GET" : route.method, pattern, async (c, next) => {
       const texts = route.method === "HEAD" && c.req.method !== "HEAD" ? undefined : match(c);
-      if (!texts) return next();
+      if (!texts || !isSelected(c.req.raw, route.selectors)) return next();
       let input: object;
       try {
         const caller = await callerOf(route, schemes, application, c);

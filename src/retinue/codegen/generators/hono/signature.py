@@ -43,8 +43,10 @@ class HonoProjection(Projection[Operation]):
             raise NotSupported("A GraphQL operation has no route of its own.")
         if operation.webhook:
             raise NotSupported("A webhook is called by the API, and not served by it.")
-        if operation.method == "trace":
-            raise NotSupported("A `Request` cannot have the method TRACE.")
+        if operation.method in ("trace", "track", "connect"):
+            raise NotSupported(f"A `Request` cannot have the method {operation.method.upper()}.")
+        if operation.method == "all":
+            raise NotSupported("Hono takes the method ALL for every method.")
         wire = self.document.wire(operation)
         if wire.bodies and operation.body_required and not bodies_of(wire, operation):
             raise NotSupported(f"A `Request` has no body with {operation.method.upper()}.")

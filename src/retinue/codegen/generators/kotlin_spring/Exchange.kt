@@ -15,7 +15,10 @@ import org.springframework.http.MediaType
 import org.springframework.http.ResponseEntity
 import org.springframework.web.context.request.ServletWebRequest
 
-/** Handles one request. In [route], `{}` stands for a parameter. */
+/**
+ * Handles one request. In [route], `{}` stands for a parameter, and braces around a pattern for one that spans
+ * segments. A fixed query follows after a space.
+ */
 internal fun serve(request: ServletWebRequest, route: String, handle: Exchange.() -> Reply): ResponseEntity<ByteArray> {
     val call = Call(request)
     val answer = try {
@@ -59,13 +62,14 @@ internal class Demand(val challenge: String?, val find: () -> Credential?)
  */
 internal class Exchange(val call: Call, route: String) : Slots() {
     private val servlet = call.request.request
-    private val inPath = matchPath(route.substringBefore('?'), servlet.requestURI) ?: throw Refusal(404, "Not found.")
+    private val inPath = matchPath(route.substringBefore(' '), servlet.requestURI.removePrefix(servlet.contextPath))
+        ?: throw Refusal(404, "Not found.")
     private val inQuery = Fields.split(servlet.queryString.orEmpty(), '&', ::formDecoded)
     private val inCookies = Fields.split(headerValues("Cookie").joinToString(";"), ';', ::percentDecoded)
     private val gathering = Gathering()
 
     init {
-        Fields.split(route.substringAfter('?', ""), '&', ::formDecoded).all.mapTo(inQuery.claimed) { it.name }
+        Fields.split(route.substringAfter(' ', ""), '&', ::formDecoded).all.mapTo(inQuery.claimed) { it.name }
     }
 
     fun bearer(scheme: String, vararg scopes: String) = Demand("Bearer") {
@@ -126,6 +130,11 @@ internal class Exchange(val call: Call, route: String) : Slots() {
 
     fun <T> jsonBody(mediaType: String, reader: Reader<T>) = Medium(mediaType) {
         reader.read((parsedJson(decodedBody(it)) ?: throw Refusal(400, "The body is not JSON.")).shallow())
+    }
+
+    fun <T> sequenceBody(mediaType: String, reader: Reader<T>, framing: Framing) = Medium(mediaType) { type ->
+        val items = framing.split(decodedBody(type)).map { it ?: throw Refusal(400, "An item of the body is not JSON.") }
+        reader.read(arrayFrom(items).shallow())
     }
 
     fun textBody(mediaType: String) = Medium(mediaType, ::decodedBody)
@@ -217,6 +226,12 @@ internal class Exchange(val call: Call, route: String) : Slots() {
 
 /** Returns each parameter's raw text. The route matches the end of the path, so it may be mounted anywhere. */
 private fun matchPath(route: String, path: String): List<String>? {
+    if (route.replace("{}", "").contains('{')) {
+        val pieces = route.split('{', '}').mapIndexed { index, piece ->
+            if (index % 2 == 0) Regex.escape(piece) else "(${piece.ifEmpty { "[^/]+" }})"
+        }
+        return Regex(pieces.joinToString("") + "$").find(path)?.groupValues?.drop(1)
+    }
     val wanted = route.split('/').drop(1)
     val given = path.split('/').drop(1).takeLast(wanted.size)
     if (given.size < wanted.size) return null

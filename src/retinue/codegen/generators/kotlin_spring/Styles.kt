@@ -36,7 +36,7 @@ internal sealed interface Shape {
 }
 
 internal enum class Style(delimiter: String = ",") {
-    SIMPLE, LABEL, MATRIX, FORM, SPACE("%20|[+ ]"), PIPE("%7[cC]|[|]"), DEEP, JSON;
+    SIMPLE, LABEL, MATRIX, FORM, SPACE("%20|[+ ]"), PIPE("%7[cC]|[|]"), DEEP, JSON, COOKIE, WHOLE;
 
     val delimiter = Regex(delimiter)
 }
@@ -60,15 +60,25 @@ internal open class Slots {
     fun spaceDelimited(name: String, shape: Shape, explode: Boolean = false) = Slot(name, shape, Style.SPACE, explode)
     fun pipeDelimited(name: String, shape: Shape, explode: Boolean = false) = Slot(name, shape, Style.PIPE, explode)
     fun deepObject(name: String, shape: Shape) = Slot(name, shape, Style.DEEP, true)
+    fun cookie(name: String, shape: Shape, explode: Boolean = true) = Slot(name, shape, Style.COOKIE, explode)
+    fun querystring(name: String, shape: Shape = any) = Slot(name, shape, Style.WHOLE, false)
+    fun queryForm(name: String, vararg fields: Slot) = Slot(name, any, Style.WHOLE, false, fields)
     fun json(name: String, explode: Boolean = false) = Slot(name, any, Style.JSON, explode)
 }
 
 /** A parameter, or a field of a form. */
-internal class Slot(val name: String, val shape: Shape, val style: Style, val explode: Boolean) {
+internal class Slot(
+    val name: String,
+    val shape: Shape,
+    val style: Style,
+    val explode: Boolean,
+    val fields: Array<out Slot>? = null,
+) {
     /** The object whose properties are fields of their own. */
     val spread = shape.options.filterIsInstance<Shape.Record>().firstOrNull()?.takeIf { explode && style != Style.DEEP }
 
-    fun owns(field: String) = field == name || field == "$name[]" || style == Style.DEEP && field.startsWith("$name[")
+    fun owns(field: String) = style != Style.WHOLE &&
+        (field == name || field == "$name[]" || style == Style.DEEP && field.startsWith("$name["))
 
     /** Reads the value from a text that holds nothing else: a header, or its part of the path. */
     fun alone(raw: String, decode: Decode): JsonNode? = when (style) {
@@ -120,15 +130,24 @@ internal class Fields(val all: List<Field>, private val decode: Decode) {
             name !in claimed && slots.none { it.owns(name) || name in it.spread?.properties.orEmpty() }
         }
         val values = slots.map { slot ->
+            if (slot.style == Style.WHOLE) return@map slot.name to (if (free.isEmpty()) null else whole(slot, free))
+            val source = if (slot.style == Style.COOKIE) Fields(all) { it } else this
             val own = all.filter { slot.owns(it.name) }
             val spread = slot.spread?.let { record ->
                 val inside = all.filter { it.name in record.properties } + if (record.isOpen) free else emptyList()
-                if (inside.isEmpty()) null else grouped(inside, record)
+                if (inside.isEmpty()) null else source.grouped(inside, record)
             }
-            slot.name to (spread ?: if (own.isEmpty()) null else valueOf(slot, own))
+            slot.name to (spread ?: if (own.isEmpty()) null else source.valueOf(slot, own))
         }
         val keeps = keepOthers && slots.none { it.spread?.isOpen == true }
         return grouped(if (keeps) free else emptyList(), Shape.Record(emptyMap(), null)).setAll(objectOf(values))
+    }
+
+    /** Reads a parameter that is the whole query string: a form, JSON if it has no shape, or else text. */
+    private fun whole(slot: Slot, fields: List<Field>): JsonNode {
+        if (slot.fields != null) return Fields(fields, decode).read(slot.fields, keepOthers = true)
+        val text = fields.joinToString("&") { if (it.raw.isEmpty()) it.name else "${it.name}=${decode(it.raw)}" }
+        return if (slot.shape == Shape.Scalar.ANY) jsonOrText(text) else slot.shape.read(text)
     }
 
     private fun valueOf(slot: Slot, own: List<Field>): JsonNode = when {
@@ -140,13 +159,7 @@ internal class Fields(val all: List<Field>, private val decode: Decode) {
     }
 
     private fun grouped(fields: List<Field>, record: Shape.Record) =
-        objectOf(fields.groupBy { it.name }.map { (name, same) -> name to inside(same, record.at(name)) })
-
-    // An array inside an object is one JSON text.
-    private fun inside(fields: List<Field>, shape: Shape): JsonNode {
-        val whole = if (shape is Shape.Items && fields.size == 1) shape.readOrNull(decode(fields[0].raw)) else null
-        return whole ?: repeated(fields, shape)
-    }
+        objectOf(fields.groupBy { it.name }.map { (name, same) -> name to repeated(same, record.at(name)) })
 
     /** Reads a value that is sent as one field for each item. */
     private fun repeated(fields: List<Field>, shape: Shape): JsonNode {
@@ -210,7 +223,7 @@ private fun Shape.readOrNull(text: String): JsonNode? = when (this) {
 
 private fun jsonOrText(text: String) = parsedJson(text)?.shallow() ?: textNode(text)
 
-private fun arrayFrom(items: List<JsonNode>): JsonNode = mapper.createArrayNode().addAll(items)
+internal fun arrayFrom(items: List<JsonNode>): JsonNode = mapper.createArrayNode().addAll(items)
 
 internal fun objectOf(values: List<Pair<String, JsonNode?>>): ObjectNode =
     mapper.createObjectNode().apply { values.forEach { (name, value) -> if (value != null) replace(name, value) } }

@@ -3,11 +3,12 @@
 from retinue.codegen.authoring import Operation, Payload, Requirement, Shape, Slot, Snippet, Tag
 from retinue.codegen.generators.kotlin_spring.projection import (
     ServerProjection,
+    framing_of,
     media_words,
     server_name,
     server_path,
 )
-from retinue.codegen.generators.kotlin_spring.routes import request_mapping
+from retinue.codegen.generators.kotlin_spring.routes import request_mapping, selector_arguments
 from retinue.codegen.generators.kotlin_spring.service import OperationMember, RequestContent, Service
 from retinue.codegen.lang.kotlin import block, call, literal
 
@@ -66,10 +67,11 @@ class HandlerMethod(OperationMember):
             lines.append(call(f"val body by {delegate}", self._media()))
             arguments.append("body")
         lines.append(call(f"service.{name}", [*arguments, "call"]))
-        route = "".join(part if isinstance(part, str) else "{}" for part in wire.path)
+        route = "".join(part if isinstance(part, str) else f"{{{part.pattern}}}" for part in wire.path)
         if wire.query:
-            route += f"?{wire.query}"
-        annotation = f"@RequestMapping({literal(mapping)}, method = [RequestMethod.{subject.method.upper()}])"
+            route += f" {wire.query}"
+        conditions = [f"method = [RequestMethod.{subject.method.upper()}]", *selector_arguments(wire)]
+        annotation = f"@RequestMapping({literal(mapping)}, {', '.join(conditions)})"
         opening = f"fun {name}(request: ServletWebRequest) = serve(request, {literal(route)})"
         return f"{annotation}\n{block(opening, lines)}"
 
@@ -87,6 +89,8 @@ class HandlerMethod(OperationMember):
 
     def _medium(self, body: Payload) -> Snippet:
         reader = [] if body.medium in ("text", "binary") else [self.reader_of(body.model)]
+        if body.framing:
+            return call("sequenceBody", [literal(body.media_type), *reader, framing_of(body.framing)])
         return call(f"{body.medium}Body", [literal(body.media_type), *reader, *map(_slot, body.fields)])
 
 
@@ -97,9 +101,13 @@ def _requirement(requirement: Requirement) -> Snippet:
 
 
 def _slot(slot: Slot) -> Snippet:
+    if slot.fields:
+        return call("queryForm", [literal(slot.name), *map(_slot, slot.fields)])
+    if slot.style == "querystring":
+        return call("querystring", [literal(slot.name), *([] if slot.json else [_shape(slot.shape)])])
     style = "json" if slot.json else slot.style
     arguments = [literal(slot.name)] if slot.json else [literal(slot.name), _shape(slot.shape)]
-    if style != "deepObject" and slot.explode != (style == "form"):
+    if style != "deepObject" and slot.explode != (style in ("form", "cookie")):
         arguments.append(f"explode = {str(slot.explode).lower()}")
     return call(style, arguments)
 

@@ -4,6 +4,7 @@ import re
 from typing import TypeVar
 
 from retinue.codegen.authoring import (
+    Framing,
     GeneratorInfo,
     Model,
     Name,
@@ -15,12 +16,13 @@ from retinue.codegen.authoring import (
     template,
 )
 from retinue.codegen.generators.kotlin import KotlinModel, catalog_of, for_jackson, publish_json, use
-from retinue.codegen.lang.kotlin import KotlinProjection, class_name, file_name
+from retinue.codegen.lang.kotlin import KotlinProjection, call, class_name, file_name, literal
 
 Subject = TypeVar("Subject", Operation, Tag)
 
 _RUNTIME = {
-    f"kotlin/server/{name}": template(__file__, name) for name in ("Call.kt", "Exchange.kt", "Styles.kt")
+    f"kotlin/server/{name}": template(__file__, name)
+    for name in ("Call.kt", "Exchange.kt", "Sequences.kt", "Styles.kt")
 }
 # A media type's word is part of the name of a class, and so of a file.
 _WORD_CHARACTERS = 40
@@ -38,7 +40,7 @@ STATUS_NAMES = dict(pair.split(":") for pair in _STATUSES.split())
 # A model with such a name could clash with a class of this package, so it is imported under an alias.
 _AMBIGUOUS = re.compile(
     f"(?:{'|'.join(STATUS_NAMES.values())}|Status[0-9X]+)(?:As.*)?|As[A-Z0-9].*|.*(?:Service|Controller|Reply|Content)"
-    "|Answer|Authenticator|Call|RequestMapping|RequestMethod|ServletWebRequest"
+    "|Answer|Authenticator|Call|Framing|RequestMapping|RequestMethod|ServletWebRequest"
 )
 
 
@@ -61,6 +63,13 @@ def media_words(payloads: tuple[Payload, ...]) -> list[str]:
         word = (word or pascal(payload.medium))[:_WORD_CHARACTERS]
         words.append(f"{word}_{len(words) + 1}" if word in words else word)
     return words
+
+
+def framing_of(framing: Framing) -> Snippet:
+    """Return the expression for a `Framing` of `Sequences.kt`."""
+    if framing.kind == "events":
+        return call("Framing.Events", map(literal, framing.json_events))
+    return call("Framing.Delimited", [literal("\x1e")] if framing.kind == "records" else [])
 
 
 class ServerProjection(KotlinProjection[Subject]):

@@ -5,10 +5,11 @@ from collections import Counter
 from functools import lru_cache
 from urllib.parse import unquote
 
-from retinue.codegen.authoring import Document, NotSupported, Operation, Slot, Wire
+from retinue.codegen.authoring import Document, NotSupported, Operation, Slot, Snippet, Wire
+from retinue.codegen.lang.kotlin import literal
 
 _METHODS = ("delete", "get", "head", "options", "patch", "post", "put", "trace")
-_SLOT, _MATRIX = "\0", ";"
+_SLOT, _REST, _MATRIX = "\0", "\1", ";"
 # Spring would take these for a wildcard, a placeholder or a property, or refuse the pattern.
 _SPECIAL = re.compile(f"[*?{{}}/]|[$#{_SLOT}]{_SLOT}")
 
@@ -26,11 +27,12 @@ def request_mapping(document: Document, operation: Operation) -> str:
     if wire.hidden_by:
         raise NotSupported(f"A server cannot tell it from {wire.hidden_by}.")
     pattern, is_exact = _pattern(wire)
-    if not is_exact and _pattern_counts(document)[operation.method, pattern] > 1:
+    if not is_exact and _pattern_counts(document)[operation.method, pattern, wire.selectors] > 1:
         raise NotSupported("Spring cannot tell its path from that of another operation.")
     names = [part.name for part in wire.path if isinstance(part, Slot)]
     if (
         not is_exact
+        or any(slot.segments for slot in wire.parameters)
         or len(set(names)) < len(names)
         or not all(name.isascii() and name.isidentifier() for name in names)
     ):
@@ -38,15 +40,33 @@ def request_mapping(document: Document, operation: Operation) -> str:
     return pattern.replace(_SLOT, "{{{}}}").format(*names)
 
 
+def selector_arguments(wire: Wire) -> list[Snippet]:
+    """Return the `params` and `headers` of an operation's `@RequestMapping`."""
+    arguments = []
+    for place, argument in (("query", "params"), ("header", "headers")):
+        texts = []
+        for _, name, value in (selector for selector in wire.selectors if selector.place == place):
+            if re.search("^!|!$|=", name):
+                raise NotSupported(f"Spring cannot route by the name `{name}`.")
+            texts.append(literal(name if value is None else f"{name}={value}"))
+        if texts:
+            arguments.append(f"{argument} = [{', '.join(texts)}]")
+    return arguments
+
+
+def _placeholder(slot: Slot) -> str:
+    if slot.style == "matrix":
+        return _MATRIX
+    return (slot.segments or "*").replace("**", _REST).replace("*", _SLOT)
+
+
 def _pattern(wire: Wire) -> tuple[str, bool]:
     """Return Spring's pattern for a path, and whether it is as specific as the path."""
-    text = "".join(
-        part if isinstance(part, str) else _MATRIX if part.style == "matrix" else _SLOT for part in wire.path
-    )
+    text = "".join(part if isinstance(part, str) else _placeholder(part) for part in wire.path)
     segments = []
     for segment in text.split("/")[1:]:
         # Spring drops what follows a semicolon, and only `**` matches a segment that is then empty.
-        if segment.startswith(_MATRIX):
+        if segment.startswith(_MATRIX) or _REST in segment:
             segments.append("**")
             break
         decoded = unquote(segment.partition(_MATRIX)[0].replace("%00", "*"))
@@ -56,11 +76,13 @@ def _pattern(wire: Wire) -> tuple[str, bool]:
 
 
 @lru_cache(maxsize=1)
-def _pattern_counts(document: Document) -> Counter[tuple[str, str]]:
-    """Count the operations for each method and pattern."""
+def _pattern_counts(document: Document) -> Counter[tuple[object, ...]]:
+    """Count the operations for each method, pattern and selectors."""
     wires = (
         (operation.method, document.wire(operation))
         for operation in document.operations
         if not operation.webhook
     )
-    return Counter((method, _pattern(wire)[0]) for method, wire in wires if not wire.hidden_by)
+    return Counter(
+        (method, _pattern(wire)[0], wire.selectors) for method, wire in wires if not wire.hidden_by
+    )

@@ -14,6 +14,7 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.kotlin_spring.projection import (
     STATUS_NAMES,
     ServerProjection,
+    framing_of,
     media_words,
     server_name,
     server_path,
@@ -141,7 +142,8 @@ class Replies(ServerProjection[Operation]):
             if "*" in payload.media_type or payload.medium == "multipart":
                 parameters.append(f"contentType: String = {code}")
                 code = "contentType"
-            arguments += [code, "jsonBytes(body)" if payload.medium == "json" else "body"]
+            write = f"{framing_of(payload.framing)}.join" if payload.framing else "jsonBytes"
+            arguments += [code, f"{write}(body)" if payload.medium == "json" else "body"]
         if reply.status.endswith("XX"):
             arguments.append(f"statuses = {reply.status[0]}00..{reply.status[0]}99")
         opening = call(f"class {name}", parameters) if parameters else f"object {name}"

@@ -14,6 +14,7 @@ from retinue.codegen.authoring import (
     Ref,
     Reply,
     Snippet,
+    Wire,
     indented,
     listed,
     quoted,
@@ -22,6 +23,7 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.msw.examples import UntypedDict, documented_values
 from retinue.codegen.generators.msw.samples import InvalidValue, samples_of
 from retinue.codegen.generators.typescript import Type
+from retinue.codegen.generators.typescript_wire import framing_literal, publish_runtime, selectors_literal
 from retinue.codegen.lang.typescript import (
     INDENT,
     LANGUAGE,
@@ -108,16 +110,14 @@ class Mock(OperationProjection):
         self.register(_RUNTIME, "* as mocking")
         _publish(self)
         names = " | ".join(quoted(slot.name) for slot in wire.at("path")) or "never"
-        body_model = next((payload.model for payload in wire.bodies if payload.medium == "json"), None)
+        body_model = next(
+            (one.model for one in wire.bodies if one.medium == "json" and not one.framing), None
+        )
         if body_model:
             types = f"<{names}, {self.insert(Type, body_model)}>"
         else:
             types = "" if names == "never" else f"<{names}>"
-        route = [
-            subject.method.upper(),
-            wire.template,
-            *(server.default_url for server in subject.servers[:1]),
-        ]
+        route = [quoted(subject.method.upper()), quoted(wire.template), *_route_options(subject, wire)]
         # No `Response` can have a status below 200.
         replies = [reply for reply in wire.replies if reply.status[0] != "1"] or [Reply("200", "", True, ())]
         default_status = _status(next((reply for reply in replies if reply.success), replies[0]))
@@ -125,7 +125,7 @@ class Mock(OperationProjection):
         return (
             f"{comment(Notes(subject.summary, deprecated=subject.deprecated))}"
             f"export const {self.identifier(subject)} = mocking\n"
-            f"  .route{types}({', '.join(map(quoted, route))})\n"
+            f"  .route{types}({', '.join(route)})\n"
             f"{indented(f'.replies({default_status}, {table});', INDENT)}"
         )
 
@@ -141,6 +141,9 @@ class Mock(OperationProjection):
                 break
             model = self.document.models[model.schema.target]
         sample = self.insert(SampleFunction, model) if model else "mocking.anything"
+        if payload.framing:
+            framing = framing_literal(self, payload.framing)
+            return f"mocking.sequence({sample}, {quoted(payload.content_type)}, {framing})"
         if payload.medium == "json" and payload.content_type != "application/json":
             return f"mocking.json({sample}, {quoted(payload.content_type)})"
         return f"mocking.{payload.medium}({sample})"
@@ -175,8 +178,19 @@ def _publish(projection: Projection[Any]) -> None:
     """Add the run-time files to the output."""
     url = next((server.default_url for server in projection.document.servers), "")
     projection.publish(_RUNTIME, _SOURCE)
+    publish_runtime(projection, "msw", "routing.ts")
     settings = _SETTINGS.replace('"DOCUMENT_URL"', quoted(url))
     projection.publish("msw/settings.ts", f"// {BANNER}\n\n{settings}")
+
+
+def _route_options(operation: Operation, wire: Wire) -> list[Snippet]:
+    """Return the `RouteOptions` of `mocking.ts`, if the route needs any."""
+    members = [f"url: {quoted(server.default_url)}" for server in operation.servers[:1]]
+    if wire.selectors:
+        members.append(f"selectors: {selectors_literal(wire)}")
+    if patterns := [[slot.name, slot.pattern] for slot in wire.at("path") if slot.segments]:
+        members.append(f"patterns: {literal(patterns)}")
+    return [_braced(members)] if members else []
 
 
 def _status(reply: Reply) -> Snippet:

@@ -2,6 +2,7 @@
 
 import { HttpHandler } from "msw";
 
+import { isSelected, pathReader, type Selector } from "./routing.js";
 import { mockedUrl } from "./settings.js";
 
 /** How one reply is made. */
@@ -49,6 +50,14 @@ export function json<Data>(sample: () => Data, type = "application/json"): Body<
   return { sample, type, write: (data) => JSON.stringify(data) };
 }
 
+export function sequence<Data extends readonly unknown[]>(
+  sample: () => Data,
+  type: string,
+  framing: { join(items: readonly unknown[]): string },
+): Body<Data> {
+  return { sample, type, write: (data) => framing.join(data) };
+}
+
 export function text(type: string): Body<string> {
   return {
     sample: () => (/xml|html/.test(type) ? "<sample></sample>" : "sample"),
@@ -77,20 +86,28 @@ export function multipart<Data>(sample: () => Data): Body<Data> {
   return { sample, write };
 }
 
+interface RouteOptions {
+  /** The operation's own server. */
+  url?: string;
+  selectors?: Selector[];
+  /** The name and pattern of each placeholder that spans segments. */
+  patterns?: [string, string][];
+}
+
 /** Describes a route. `Name` names the placeholders of the path, and `Sent` is the request's JSON. */
 export function route<Name extends string = never, Sent = unknown>(
   method: string,
   path: string,
-  url?: string,
+  { url, selectors, patterns }: RouteOptions = {},
 ) {
-  const match = matcher(path, url);
+  const match = matcher(path, new Map(patterns), url);
   return {
     replies<const Table extends Replies, const Usual extends keyof Table>(usual: Usual, table: Table) {
       type Result = Answer<Table, Usual>;
       return (answer?: Result | Resolver<Name, Sent, Result>, options?: { once?: boolean }): HttpHandler =>
         new HttpHandler(
           method,
-          ({ request }) => request.method === method && match(new URL(request.url)),
+          ({ request }) => request.method === method && isSelected(request, selectors) && match(new URL(request.url)),
           async (call) => {
             const result = typeof answer === "function" ? await answer(call as Call<Name, Sent>) : answer;
             return (
@@ -118,17 +135,15 @@ function respond(
 }
 
 /** Matches URLs itself, as msw's paths treat `:` and `*` specially and restrict placeholder names. */
-function matcher(path: string, ownUrl?: string) {
-  const pieces = path.split(/\{([^{}]+)\}/);
-  const source = pieces.map((piece, index) => (index % 2 ? "([^/]+)" : piece.replace(/[$()*+.]/g, "\\$&")));
-  const pattern = new RegExp(`^${source.join("")}$`);
+function matcher(path: string, patterns: Map<string, string>, ownUrl?: string) {
+  const read = pathReader(path, (name) => patterns.get(name));
   return (url: URL) => {
     const base = new URL(mockedUrl(ownUrl), url.origin);
     const prefix = base.pathname.replace(/\/+$/, "");
     const isInside = base.origin === url.origin && url.pathname.startsWith(prefix);
-    const found = isInside && pattern.exec(url.pathname.slice(prefix.length));
+    const found = isInside && read(url.pathname.slice(prefix.length));
     if (!found) return false;
-    const params = found.slice(1).map((value, index) => [pieces[2 * index + 1], decoded(value)]);
+    const params = [...found].map(([name, value]) => [name, decoded(value)]);
     return { matches: true, params: Object.fromEntries(params) };
   };
 }

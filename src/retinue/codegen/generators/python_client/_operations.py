@@ -1,13 +1,15 @@
 """An operation, and how its response becomes a result or an error."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from httpx2 import Response
 from pydantic import ValidationError
 
-from ..python_http.runtime.bodies import Body, bodies_for, body_for
+from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
 from ..python_http.runtime.encoding import Server, Slot
 from ._errors import ApiError, GraphQLError, InvalidResponseError
 
@@ -91,7 +93,13 @@ def _parsed(bodies: Sequence[Body] | None, response: Response) -> Any:
     body = body_for(bodies, content_type) or bodies[0]  # servers often mislabel their answers
     if body.medium == "multipart":
         return body.adapter.validate_python(body.decode_parts(_parts(response.content, content_type)))
-    return body.adapter.validate_python(body.decode(response.content, content_type))
+    if body.medium == "json" and not (response.content or body.framing):
+        return body.adapter.validate_python(None)  # Spring and NestJS send null as an empty body
+    data = body.decode(response.content, content_type)
+    if body.medium == "text" and "*" in body.media_type and essence(content_type).endswith("json"):
+        with suppress(ValueError):  # Spring writes a UUID, a date or an enum as JSON, but no other string
+            data = json.loads(data) if data.startswith('"') else data
+    return body.adapter.validate_python(data)
 
 
 def _parts(content: bytes, content_type: str) -> Iterator[tuple[str, str | tuple[bytes, str, str | None]]]:

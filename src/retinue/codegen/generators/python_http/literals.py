@@ -8,6 +8,7 @@ from typing import Any
 
 from retinue.codegen.authoring import (
     Document,
+    Framing,
     Object,
     Payload,
     Projection,
@@ -60,6 +61,7 @@ def slot_of(projection: Projection[Any], slot: Slot, *, is_read: bool) -> Snippe
         quoted(slot.name),
         *shape,
         **_slot_options(slot),
+        fields=sequence([slot_of(projection, field, is_read=is_read) for field in slot.fields]),
     )
 
 
@@ -100,6 +102,7 @@ def _slot_options(slot: Slot) -> dict[str, object]:
         "allow_reserved": slot.allow_reserved,
         "json": slot.json,
         "media_type": quoted(slot.media_type) if slot.media_type else "",
+        "pattern": quoted(slot.pattern) if slot.segments else "",
     }
 
 
@@ -115,7 +118,13 @@ def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: 
         file=Annotations(projection).use("FilePart") if is_read and payload.medium == "multipart" else "",
         mask=mask_of(projection, payload.model) if masked and payload.model else "",
         content_type=quoted(payload.content_type) if payload.content_type != payload.media_type else "",
+        framing=_framing(projection, payload.framing) if payload.framing else "",
     )
+
+
+def _framing(projection: Projection[Any], framing: Framing) -> Snippet:
+    events = [sequence(list(map(quoted, framing.json_events)))] if framing.json_events else []
+    return call(runtime(projection, "sequences", "Framing"), quoted(framing.kind), *events)
 
 
 def _additional_shape(document: Document, payload: Payload) -> Snippet:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 from retinue.codegen.authoring import (
     Anything,
     Document,
+    File,
     Nothing,
     Object,
     Operation,
@@ -25,6 +26,8 @@ BODY, SELECT = "body", "select"
 class _ToolArgument(NamedTuple):
     schema: Schema
     required: bool
+    title: str = ""
+    """What the model needs to know of a parameter, and neither its name nor its schema says."""
 
 
 class ToolArguments:
@@ -59,6 +62,9 @@ class ToolArguments:
         result["additionalProperties"] = False
         if definitions := writer.finish():
             result["$defs"] = definitions
+        for name, argument in self._arguments.items():
+            if argument.title:
+                properties[name] = properties[name] | {"title": argument.title}
         return result
 
     def _add_variables(self, bodies: tuple[Payload, ...]) -> None:
@@ -74,7 +80,7 @@ class ToolArguments:
     def _add_parameters(self, slots: list[Slot]) -> None:
         names = argument_names([(slot.place, slot.name) for slot in slots], [BODY, SELECT])
         for argument, slot in zip(names, slots, strict=True):
-            self._arguments[argument] = _ToolArgument(slot.schema, slot.required)
+            self._arguments[argument] = _ToolArgument(slot.schema, slot.required, _title(slot))
             self.slots.append(_slot(slot) | _renamed(slot.name, argument))
 
     def _add_body(self, payload: Payload, required: bool) -> None:
@@ -82,6 +88,8 @@ class ToolArguments:
             schema = payload.model.schema
         elif payload.medium in ("form", "multipart"):
             schema = Object("", False, None, {})
+        elif payload.medium == "binary":
+            schema = File("")
         else:
             schema = Anything("") if payload.medium == "json" else String("")
         resolved = self._document.resolve(schema)
@@ -89,6 +97,10 @@ class ToolArguments:
             return
         self._arguments[BODY] = _ToolArgument(schema, required)
         self.body = {"medium": payload.medium, "content_type": payload.content_type}
+        if payload.medium == "binary" and "*" in payload.media_type:
+            self.body["media_range"] = payload.media_type
+        if payload.framing:
+            self.body["framing"] = [payload.framing.kind, payload.framing.json_events]
         if fields := [_slot(field) for field in payload.fields if not _has_default_encoding(field)]:
             self.body["fields"] = fields
 
@@ -97,7 +109,7 @@ class ToolArguments:
 
         A body keeps the properties that are not pinned.
         """
-        schema, required = self._arguments.pop(name)
+        schema, required, _ = self._arguments.pop(name)
         if name != BODY or not self.body:
             pins.check_value(self._document, f"pin.{name}", value, [schema])
             return
@@ -120,6 +132,11 @@ def _renamed(name: str, argument: str) -> Json:
     return {} if argument == name else {"argument": argument}
 
 
+def _title(slot: Slot) -> str:
+    name = "" if slot.name.isascii() else slot.name
+    return " ".join(filter(None, [name, f"A path like {slot.segments}" if slot.segments else ""]))
+
+
 def _slot(slot: Slot) -> Json:
     result: Json = {"place": slot.place, "name": slot.name, "style": slot.style, "explode": slot.explode}
     if slot.allow_reserved:
@@ -128,6 +145,10 @@ def _slot(slot: Slot) -> Json:
         result["json"] = True
     if slot.media_type:
         result["media_type"] = slot.media_type
+    if slot.segments:
+        result["pattern"] = slot.pattern
+    if slot.fields:
+        result["fields"] = list(map(_slot, slot.fields))
     if slot.place == "form" and _is_file(slot):
         result["file"] = True
     return result

@@ -18,6 +18,12 @@ _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list:
 # The validator may refuse these: empty classes, surrogates, properties, backreferences, lookbehinds, and
 # counts that could overflow an automaton.
 _MAYBE_UNSUPPORTED = re.compile(r"\[\^?\]|\\(?:u\{D|[pP1-9])|\(\?<|\d{4}\}|\{\d{4}|\}[^(]*\)\{")
+_FILE_BY_PATH: Json = {
+    "type": "object",
+    "properties": {"file": {"type": "string", "description": "A path in the workspace."}},
+    "required": ["file"],
+    "additionalProperties": False,
+}
 _FOR_ANY_TYPE = frozenset({"$ref", "allOf", "anyOf", "oneOf", "not", "if"})
 
 
@@ -54,7 +60,7 @@ def scalar_keywords(schema: Schema) -> Json:
         case Boolean():
             return {"type": "boolean"}
         case File():
-            return {"type": "string", "title": "The file's content"}
+            return {"anyOf": [_FILE_BY_PATH, {"type": "string", "title": "The file's content"}]}
         case Nothing():
             return {"type": "null"} if schema.nullable else {"not": {}}
     return {}

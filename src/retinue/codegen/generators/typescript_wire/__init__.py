@@ -7,10 +7,12 @@ from retinue.codegen.generators.typescript_wire.descriptions import (
     GROUPS,
     bodies_of,
     credentials_type,
+    framing_literal,
     payload_literal,
     publish_runtime,
     schemes_literal,
     security_literal,
+    selectors_literal,
     slots_literal,
 )
 from retinue.codegen.generators.typescript_wire.hiding import mask_member
@@ -33,6 +35,7 @@ __all__ = [
     "body_type",
     "callable_name",
     "credentials_type",
+    "framing_literal",
     "mask_member",
     "media_type",
     "operation_comment",
@@ -41,6 +44,7 @@ __all__ = [
     "record",
     "schemes_literal",
     "security_literal",
+    "selectors_literal",
     "slots_literal",
     "status_key",
     "type_of",

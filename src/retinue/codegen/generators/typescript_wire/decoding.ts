@@ -86,6 +86,14 @@ function repeated(values: Value[], shape: Shape, unescape: Unescape): unknown {
   return read.length > 1 ? read : read[0];
 }
 
+/** Reads a property of an exploded object. A list has a field for each item. */
+function property(values: Value[], shape: Shape, unescape: Unescape): unknown {
+  return either(shape, (option) => {
+    const items = itemsOf(option);
+    return items ? values.map((one) => single(one, items, unescape)) : repeated(values, option, unescape);
+  });
+}
+
 function split(text: string, delimiter: string): [string, string] {
   const at = text.indexOf(delimiter);
   return at < 0 ? [text, ""] : [text.slice(0, at), text.slice(at + 1)];
@@ -151,6 +159,7 @@ const isOpen = (record: { properties: object; others?: Shape }) =>
   record.others !== undefined || !Object.keys(record.properties).length;
 
 function claims(name: string, slot: Slot, field: string): boolean {
+  if (slot.style === "querystring") return false;
   if (field === name || field === `${name}[]`) return true;
   if (slot.style === "deepObject") return field.startsWith(`${name}[`);
   return recordsOf(slot).some((record) => Object.hasOwn(record.properties, field));
@@ -162,7 +171,23 @@ function delimiterOf(slot: Slot, unescape: Unescape): RegExp {
   return /,/;
 }
 
-function field(name: string, slot: Slot, fields: Fields, unclaimed: string[], unescape: Unescape): unknown {
+/** Reads a parameter that is the whole query string. */
+function whole(slot: Slot, fields: Fields, names: string[], unescape: Unescape): unknown {
+  const pair = (name: string) => (one: Value) => (one ? `${name}=${unescape(String(one))}` : name);
+  const text = names.flatMap((name) => (fields.get(name) ?? []).map(pair(name))).join("&");
+  if (!text) return undefined;
+  return slot.json ? json(text) : single(text, slot.shape ?? "string", verbatim);
+}
+
+function nestedForm(slots: Slots, shape: Shape, fields: Fields, unescape: Unescape): unknown {
+  const read = values(slots, fields, unescape, recordOf(shape)?.others ?? "any");
+  return Object.keys(read).length ? read : undefined;
+}
+
+function field(name: string, slot: Slot, fields: Fields, unclaimed: string[], usual: Unescape): unknown {
+  const unescape = slot.style === "cookie" ? verbatim : usual;
+  if (slot.style === "querystring") return whole(slot, fields, unclaimed, unescape);
+  if (slot.fields) return nestedForm(slot.fields, slot.shape ?? "any", fields, unescape);
   const values = [...(fields.get(name) ?? []), ...(fields.get(`${name}[]`) ?? [])];
   if (slot.json) {
     const read = values.map((one) => json(typeof one === "string" ? unescape(one) : one));
@@ -174,7 +199,7 @@ function field(name: string, slot: Slot, fields: Fields, unclaimed: string[], un
     if (record && isExploded(slot)) {
       const named = Object.keys(record.properties).filter((key) => fields.has(key));
       const keys = isOpen(record) ? [...named, ...unclaimed] : named;
-      const read = (key: string) => repeated(fields.get(key) ?? [], memberOf(shape, key), unescape);
+      const read = (key: string) => property(fields.get(key) ?? [], memberOf(shape, key), unescape);
       return keys.length ? objectOf(keys.map((key) => [key, read(key)])) : repeated(values, shape, unescape);
     }
     const read = values.map((one) =>

@@ -5,6 +5,7 @@ from typing import Any
 
 from retinue.codegen.authoring import (
     BANNER,
+    Framing,
     Notes,
     Operation,
     Payload,
@@ -60,7 +61,22 @@ def payload_literal(projection: Projection[Any], payload: Payload, *more: Snippe
         whole = shape_of(projection.document, payload.model.schema, 2)
         if whole.kind == "object" and whole.items:
             members.append(f"others: {_shape(whole.items)}")
+    if payload.framing:
+        members.append(f"framing: {framing_literal(projection, payload.framing)}")
     return record([*members, *more])
+
+
+def framing_literal(projection: Projection[Any], framing: Framing) -> Snippet:
+    """Return the expression for a `Framing` of `sequences.ts`, and publish that file."""
+    folder = projection.generator.name
+    publish_runtime(projection, folder, "sequences.ts")
+    projection.register(f"{folder}/sequences.ts", "* as $sequences")  # no operation's name has a `$`
+    return f"$sequences.{framing.kind}({', '.join(map(quoted, framing.json_events))})"
+
+
+def selectors_literal(wire: Wire) -> Snippet:
+    """Return an array with each `Selector` of `routing.ts`."""
+    return literal([[part for part in selector if part is not None] for selector in wire.selectors])
 
 
 def security_literal(alternatives: Iterable[Iterable[Requirement]]) -> Snippet:
@@ -103,10 +119,14 @@ def _scheme(scheme: Scheme) -> Snippet:
 
 def _slot(slot: Slot, to_read: bool) -> list[Snippet]:
     members = [f"type: {quoted(slot.media_type)}"] if slot.media_type and not to_read else []
+    if slot.style == "querystring" or not (slot.json or slot.style in ("simple", "form")):
+        members.append(f'style: "{slot.style}"')
     if slot.json:
         return [f'json: "{"items" if slot.explode else "whole"}"', *members]
-    if slot.style not in ("simple", "form"):
-        members.append(f'style: "{slot.style}"')
+    if slot.segments:
+        members.append(f"pattern: {quoted(slot.pattern)}")
+    if fields := slots_literal(slot.fields, to_read=to_read):
+        members.append(f"fields: {fields}")
     if slot.explode == (slot.place in ("path", "header")):
         members.append(f"explode: {literal(slot.explode)}")
     if slot.allow_reserved and not to_read:

@@ -74,7 +74,8 @@ function fieldsOf(name: string, value: unknown, slot: Slot, escape: Escape): Fie
   ];
   if (slot.style === "deepObject" || !isNested(value)) return [...deepFields(name, value)].map(field);
   if (slot.explode ?? true) {
-    return entriesOf(value).map(([key, one]) => field([Array.isArray(value) ? name : key, one]));
+    const members: [string, unknown][] = Array.isArray(value) ? [[name, value]] : entriesOf(value);
+    return members.flatMap(([key, one]) => [one].flat().filter(isPresent).map((item) => field([key, item])));
   }
   if (entriesOf(value).some(([, one]) => one instanceof Blob)) {
     return fieldsOf(name, value, { ...slot, explode: true }, escape);
@@ -87,6 +88,12 @@ function fieldsOf(name: string, value: unknown, slot: Slot, escape: Escape): Fie
 export function pairs(values: object | undefined, slots?: Slots): string[] {
   return Object.entries(values ?? {}).flatMap(([name, value]) => {
     const slot = own(slots, name) ?? {};
+    if (slot.style === "querystring") return isPresent(value) ? [percent(slot.json ? json(value) : text(value))] : [];
+    if (slot.fields) return isNested(value) ? pairs(value, slot.fields) : [];
+    if (slot.style === "cookie") {
+      const raw: Escape = (one) => without(";", headerText(name, one), name);
+      return fieldsOf(name, value, slot, raw).map(([key, one]) => `${without("=", raw(key), name)}=${text(one)}`);
+    }
     const fields = fieldsOf(name, value, slot, slot.allowReserved ? sparingReserved : percent);
     return fields.map(([key, one]) => `${percent(key)}=${text(one)}`);
   });
@@ -98,6 +105,11 @@ function placeholder(name: string, value: unknown, slot: Slot): string {
   if (slot.style === "matrix") {
     const fields = fieldsOf(name, value, { explode: slot.explode ?? false }, percent);
     return fields.map(([key, one]) => `;${percent(key)}${one && "="}${text(one)}`).join("");
+  }
+  if (slot.pattern) {
+    const written = joined(name, value, ",", percent, slot.explode).replaceAll("%2F", "/");
+    if (new RegExp(`^(?:${slot.pattern})$`).test(written)) return written;
+    throw new TypeError(`\`${name}\` must match \`${slot.pattern}\`: any other value would lead to another path.`);
   }
   if (slot.style !== "label") return joined(name, value, ",", percent, slot.explode);
   if (!slot.explode) return `.${joined(name, value, ",", percent)}`;
@@ -111,7 +123,10 @@ export function path(template: string, values: object | undefined, slots?: Slots
       if (!written) throw new TypeError(`The path parameter \`${name}\` is missing or empty.`);
       return written;
     });
-    if (/^(\.|%2E){1,2}$/.test(filled)) throw new TypeError(`\`${segment}\` would lead to another path.`);
+    const isAstray = (one: string) => /^(\.|%2E){0,2}$/.test(one);
+    if (filled.replace(/\/$/, "").split("/").some(isAstray)) {
+      throw new TypeError(`\`${segment}\` would lead to another path.`);
+    }
     return filled;
   });
 }
@@ -153,7 +168,7 @@ export function body(payload: Payload, value: unknown, chosen?: string): [string
   const type = isWithinRange ? given : (payload.sent ?? payload.type);
   switch (payload.medium) {
     case "json":
-      return [json(value), type];
+      return [payload.framing ? payload.framing.join(JSON.parse(json(value))) : json(value), type];
     case "form":
       return [pairs(value as object, payload.fields).join("&"), type];
     case "multipart":

@@ -17,7 +17,7 @@ export type Shape =
 /** A parameter, or a field of a form. */
 export interface Slot {
   /** By default `simple` in a path or header, and `form` elsewhere. */
-  style?: "label" | "matrix" | "spaceDelimited" | "pipeDelimited" | "deepObject";
+  style?: "label" | "matrix" | "spaceDelimited" | "pipeDelimited" | "deepObject" | "cookie" | "querystring";
   /** By default false in a path or header, and true elsewhere. */
   explode?: boolean;
   allowReserved?: boolean;
@@ -26,6 +26,10 @@ export interface Slot {
   /** The media type of its part in a multipart body. */
   type?: string;
   shape?: Shape;
+  /** For a path parameter that keeps its slashes, the regular expression that it must match. */
+  pattern?: string;
+  /** For a query string that is a form with its own encodings, the fields of that form. */
+  fields?: Slots;
 }
 
 export type Slots = Record<string, Slot>;
@@ -49,6 +53,8 @@ export interface Payload {
   fields?: Slots;
   /** The shape of a form's further fields. */
   others?: Shape;
+  /** How the items are set apart, if the body is a sequence. Its value is then an array. */
+  framing?: { split(text: string): unknown[]; join(items: readonly unknown[]): string };
   schema?: Validator;
   /** Removes the `readOnly` or `writeOnly` properties that this direction must not carry. */
   mask?: (value: unknown) => unknown;

@@ -14,6 +14,7 @@ from .decoding import decode_named, split_pairs
 from .encoding import File, Slot, charset, encode_body
 from .limits import FORM_FIELDS
 from .masks import Mask, keep
+from .sequences import Framing
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Body:
     mask: Mask = keep
     content_type: str = ""
     """The `Content-Type` to send, if `media_type` is a range."""
+    framing: Framing | None = None
+    """How the items are set apart, if the body is a sequence. The model is then a list."""
 
     @cached_property
     def adapter(self) -> TypeAdapter[Any]:
@@ -53,6 +56,8 @@ class Body:
     def encode(self, data: Any, content_type: str | None) -> tuple[bytes, str]:
         if content_type is None or "*" in content_type:
             content_type = self.content_type or self.media_type
+        if self.framing:
+            return self.framing.join(data).encode(), content_type
         return encode_body(self.medium, content_type, data, self.fields)
 
     def decode(self, content: bytes, content_type: str) -> Any:
@@ -65,6 +70,8 @@ class Body:
         text = content.decode(charset(content_type))
         if self.medium == "text":
             return text
+        if self.framing:
+            return list(self.framing.split(text.removeprefix("\ufeff")))
         if self.medium == "json":
             return from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
         if text.count("&") >= FORM_FIELDS:
@@ -100,7 +107,8 @@ def essence(media_type: str) -> str:
 def body_for(bodies: Sequence[Body], content_type: str) -> Body | None:
     """Return the body that matches a media type most closely, or else the range that is sent as that type."""
     bare = essence(content_type)
-    for wanted in (bare, f"{bare.partition('/')[0]}/*", "*/*"):
+    kind, suffix = bare.partition("/")[0], bare.rpartition("+")[2]
+    for wanted in (bare, f"{kind}/*+{suffix}", f"{kind}/*", "*/*"):
         if fitting := [body for body in bodies if essence(body.media_type) == wanted]:
             return next((body for body in fitting if body.media_type == content_type), fitting[0])
     return next((body for body in bodies if body.content_type and body.content_type == bare), None)

@@ -63,6 +63,15 @@ def decode_named(
 
 
 def _slot(slot: Slot, given: dict[str, list[Any]], free: dict[str, list[Any]], unescape: Unescape) -> Any:
+    if slot.style == "querystring":
+        pairs = ((name, unescape(one)) for name in free for one in free[name])
+        whole = "&".join(f"{name}={text}" if text else name for name, text in pairs)
+        return (_json(whole) if slot.json else _value(slot.shape, whole)) if whole else None
+    if slot.fields:
+        fields = ((name, one) for name in given for one in given[name])
+        return decode_named(slot.fields, fields, unescape, _member(slot.shape, ...)) or None
+    if slot.style == "cookie":
+        unescape = str
     values = [*given.get(slot.name, ()), *given.get(f"{slot.name}[]", ())]
     if any(not isinstance(value, str) for value in values):  # files
         is_list = len(values) > 1 or all(isinstance(one, list) for one in _options(slot.shape))
@@ -76,7 +85,8 @@ def _slot(slot: Slot, given: dict[str, list[Any]], free: dict[str, list[Any]], u
     def read(shape: Any) -> Any:
         if slot.explodes and isinstance(shape, dict):
             names = [name for name in given if name in shape or (name in free and _is_open(shape))]
-            return {name: _value(_member(shape, name), unescape(given[name][-1])) for name in names} or None
+            members = (Slot("form", name, _member(shape, name)) for name in names)
+            return {one.name: _repeated(one, given[one.name], unescape) for one in members} or None
         if not values:
             return None
         if not slot.explodes:
@@ -84,16 +94,29 @@ def _slot(slot: Slot, given: dict[str, list[Any]], free: dict[str, list[Any]], u
             pattern = re.escape(delimiter) if unescape is str else _ESCAPED_DELIMITERS[delimiter]
             text = delimiter.join(values) if isinstance(shape, list) else values[-1]
             return _joined(shape, text, pattern, unescape)
-        if isinstance(shape, list):
-            return [_value(shape[0], unescape(value)) for value in values]
-        if len(values) > 1 and (shape == "any" or any(isinstance(one, list) for one in _options(slot.shape))):
-            return [unescape(value) for value in values]
-        return _value(shape, unescape(values[-1]))
+        return _exploded(slot, shape, [unescape(value) for value in values])
 
     return _first_fitting(slot.shape, read)
 
 
+def _repeated(slot: Slot, values: list[Any], unescape: Unescape) -> Any:
+    """Decode a property of an exploded object."""
+    texts = [unescape(value) for value in values]
+    return _first_fitting(slot.shape, lambda option: _exploded(slot, option, texts))
+
+
+def _exploded(slot: Slot, option: Any, texts: list[str]) -> Any:
+    """Decode the fields of one name as one option of the slot's shape."""
+    if isinstance(option, list):
+        return [_value(option[0], text) for text in texts]
+    if len(texts) > 1 and (option == "any" or any(isinstance(one, list) for one in _options(slot.shape))):
+        return texts
+    return _value(option, texts[-1])
+
+
 def _claims(slot: Slot, name: str) -> bool:
+    if slot.style == "querystring":
+        return False
     if slot.style == "deepObject" and name.startswith(f"{slot.name}["):
         return True
     if objects := _spread_objects(slot):
@@ -117,7 +140,7 @@ def _options(shape: Any) -> tuple[Any, ...]:
     return shape if isinstance(shape, tuple) else (shape,)
 
 
-def _member(shape: Any, key: str) -> Any:
+def _member(shape: Any, key: object) -> Any:
     return shape.get(key, shape.get(..., "any")) if isinstance(shape, dict) else "any"
 
 

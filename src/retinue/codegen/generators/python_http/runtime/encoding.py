@@ -33,6 +33,10 @@ class Slot(NamedTuple):
     allow_reserved: bool = False
     json: bool = False
     media_type: str = ""
+    pattern: str = ""
+    """For a path parameter that keeps its slashes, the regular expression that it must match."""
+    fields: Sequence["Slot"] = ()
+    """For a query string that is a form with its own encodings, the fields of that form."""
 
     @property
     def is_named(self) -> bool:
@@ -83,7 +87,10 @@ def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, d
     in_path, headers = {}, {}
     for slot, value in values:
         if slot.place == "path":
-            in_path[slot.name] = _unnamed(slot, value) or ""
+            in_path[slot.name] = _in_path(slot, value)
+        elif slot.style == "querystring":
+            if value is not None:
+                places["query"].append(_escaped(slot, _json(value) if slot.json else value))
         elif slot.place != "header":
             places[slot.place] += (f"{name}={text}" for name, text in _named(slot, value))
         elif (text := _unnamed(slot, value)) is not None:
@@ -118,8 +125,7 @@ def encode_body(medium: str, content_type: str, value: Any, fields: Sequence[Slo
     if medium in ("text", "binary") or not isinstance(value, dict):
         wanted = {"text": "a string", "binary": "bytes"}.get(medium, "an object")
         raise ValueError(f"A body of type {content_type} must be {wanted}, not {type(value).__name__}.")
-    known = {slot.name: slot for slot in fields}
-    members = [(known.get(name) or Slot("form", name), member) for name, member in value.items()]
+    members = _members(fields, value)
     if medium == "form":
         pairs = (f"{name}={text}" for slot, member in members for name, text in _named(slot, member))
         return "&".join(pairs).encode(), content_type
@@ -158,11 +164,26 @@ def _credential(name: str, scheme: Scheme, secret: Any) -> tuple[Slot, str]:
     raise ValueError(f"The credential `{name}` must be {wanted}.")
 
 
+def _members(fields: Sequence[Slot], form: dict[str, Any]) -> list[tuple[Slot, Any]]:
+    known = {slot.name: slot for slot in fields}
+    return [(known.get(name) or Slot("form", name), member) for name, member in form.items()]
+
+
+def _in_path(slot: Slot, value: Any) -> str:
+    text = _unnamed(slot, value) or ""
+    if not (slot.pattern and text):
+        return text
+    if not re.fullmatch(slot.pattern, text := text.replace("%2F", "/")):
+        raise ValueError(f"`{slot.name}` must match `{slot.pattern}`: any other value is another address.")
+    return text
+
+
 def _segment(template: str, texts: Mapping[str, str]) -> str:
-    segment = PLACEHOLDER.sub(lambda found: texts.get(found[1], ""), template)
-    if segment != template and unquote(segment) in ("", ".", ".."):
-        raise ValueError(f"`{template}` in the path cannot be {unquote(segment)!r}: that is another address.")
-    return segment
+    filled = PLACEHOLDER.sub(lambda found: texts.get(found[1], ""), template)
+    for segment in map(unquote, filled.removesuffix("/").split("/")) if filled != template else ():
+        if segment in ("", ".", ".."):
+            raise ValueError(f"`{template}` in the path cannot be {segment!r}: that is another address.")
+    return filled
 
 
 def _json(value: Any, *, in_ascii: bool = False) -> str:
@@ -181,18 +202,22 @@ def _present(value: Any) -> Any:
 
 
 def _escaped(slot: Slot, value: Any, delimiters: str = "") -> str:
-    text, is_raw = _text(value), slot.place in ("header", "part")
+    text, is_raw = _text(value), slot.place in ("header", "part") or slot.style == "cookie"
     for delimiter in delimiters:
         if delimiter in text and (is_raw or delimiter in " |[]"):
             raise ValueError(f"An item of `{slot.name}` holds {delimiter!r}, which is a delimiter there.")
+    if slot.style == "cookie" and ";" in text:
+        raise ValueError(f"The cookie `{slot.name}` holds ';', which would start another.")
     if is_raw:
-        return header_value(slot.name, text) if slot.place == "header" else text
+        return text if slot.place == "part" else header_value(slot.name, text)
     spared = "".join(one for one in _RESERVED if one not in delimiters) if slot.allow_reserved else ""
     text = quote(text, safe=spared)
     return text.replace(".", "%2E") if slot.style == "label" and slot.explodes else text
 
 
 def _name(slot: Slot, text: str) -> str:
+    if slot.style == "cookie":
+        return _escaped(slot, text, "=")
     return text if slot.place == "part" else quote(text, safe="")
 
 
@@ -212,33 +237,35 @@ def _unnamed(slot: Slot, value: Any) -> str | None:
         return _escaped(slot, _json(value, in_ascii=slot.place == "header"))
     if (value := _present(value)) is None:
         return None
-    start = {"label": ".", "matrix": ";"}.get(slot.style, "")
+    if slot.style == "matrix":
+        return "".join(f";{name}={text}".removesuffix("=") for name, text in _named(slot, value))
+    start = "." if slot.style == "label" else ""
     if slot.explodes and isinstance(value, dict):
         pairs = (f"{_escaped(slot, key, ',=')}={_escaped(slot, one, ',')}" for key, one in value.items())
         return start + (start or ",").join(pairs)
     is_spread = slot.explodes and isinstance(value, list)
     texts = [_escaped(slot, item, ",") for item in value] if is_spread else [_joined(slot, value)]
-    if slot.style == "matrix":
-        texts = [f"{_name(slot, slot.name)}={text}".removesuffix("=") for text in texts]
     return start + (start or ",").join(texts)
 
 
 def _named(slot: Slot, value: Any) -> list[tuple[str, str]]:
-    """Encode a value as fields, in the style form, spaceDelimited, pipeDelimited or deepObject."""
+    """Encode a value as fields, in any style but simple and label."""
     pairs: Iterable[tuple[str, Any]]
     if slot.json and value is not None:
         items = value if slot.explodes and isinstance(value, list) else [value]
         pairs = [(slot.name, _json(item)) for item in items]
     elif (value := _present(value)) is None:
         return []
+    elif slot.fields and isinstance(value, dict):
+        return [pair for field, member in _members(slot.fields, value) for pair in _named(field, member)]
     elif slot.style == "deepObject":
         pairs = _nested(slot, slot.name, value)
     elif not slot.explodes:
         return [(_name(slot, slot.name), _joined(slot, value))]
-    elif isinstance(value, dict):
-        pairs = value.items()
     else:
-        pairs = [(slot.name, item) for item in (value if isinstance(value, list) else [value])]
+        members = value if isinstance(value, dict) else {slot.name: value}
+        lists = ((name, one if isinstance(one, list) else [one]) for name, one in members.items())
+        pairs = ((name, item) for name, items in lists for item in items if item is not None)
     return [(_name(slot, name), _escaped(slot, member)) for name, member in pairs]
 
 

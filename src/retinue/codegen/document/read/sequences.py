@@ -1,0 +1,89 @@
+"""Reading the items of a body that is a sequence: JSON Lines, a JSON text sequence or server-sent events."""
+
+import re
+from typing import Any, NamedTuple
+
+from retinue.codegen.document.load.tree import Tree
+from retinue.codegen.document.model.items import Framing
+from retinue.codegen.document.read.keywords import Raw, text_of
+
+_LINES = re.compile(r"[^/]+/(?:x-|.*\+)?(?:jsonl|ndjson|json-?lines)|application/stream\+json")
+_RECORDS = re.compile(r"[^/]+/(?:.*\+)?json-seq")
+_BRANCHES = ("oneOf", "anyOf")
+_EVENT_DEPTH = 8
+
+
+class Items(NamedTuple):
+    framing: Framing
+    raw: Any
+    """The schema of one item. An event's `data` has the schema of its content."""
+    at: str
+
+
+def items_of(tree: Tree, media_type: str, media: Raw, at: str) -> Items | None:
+    """Return the items of a sequential media type that describes them."""
+    if "itemSchema" in media:
+        raw, at = media["itemSchema"], f"{at}/itemSchema"
+    elif str(tree.api.get("openapi")).startswith("3.2") and _is_array(media.get("schema")):
+        raw, at = media["schema"]["items"], f"{at}/schema/items"
+    else:
+        return None
+    bare = media_type.partition(";")[0].strip().lower()
+    if bare == "text/event-stream":
+        return _Events(tree).items(raw, at)
+    if _LINES.fullmatch(bare):
+        return Items(Framing("lines"), raw, at)
+    return Items(Framing("records"), raw, at) if _RECORDS.fullmatch(bare) else None
+
+
+def _is_array(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema.get("type") == "array" and "items" in schema
+
+
+class _Events:
+    """Rewrites an event's schema, so that `data` that is JSON has its `contentSchema`."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+        self._with_json: list[str] = []
+        self._followed: set[str] = set()
+
+    def items(self, raw: Any, at: str) -> Items:
+        target, place = self._tree.follow(raw, at) if isinstance(raw, dict) and "$ref" in raw else (raw, at)
+        rewritten = self._rewritten(target, place, _EVENT_DEPTH, is_branch=False)
+        if not self._with_json:
+            return Items(Framing("events"), raw, at)
+        names = ("*",) if "*" in self._with_json else tuple(dict.fromkeys(self._with_json))
+        return Items(Framing("events", names), rewritten, place)
+
+    def _rewritten(self, raw: Any, at: str, depth: int, *, is_branch: bool) -> Any:
+        if not isinstance(raw, dict) or not depth:
+            return raw
+        if isinstance(reference := raw.get("$ref"), str):
+            place, target = self._tree.resolve(reference, at)
+            if place in self._followed or self._tree.file_of(place) != self._tree.file_of(at):
+                return raw
+            self._followed.add(place)
+            return self._rewritten(target, place, depth - 1, is_branch=is_branch)
+        result = {key: value for key, value in raw.items() if key != "discriminator"}
+        for keyword in (*_BRANCHES, "allOf"):
+            if isinstance(members := raw.get(keyword), list):
+                result[keyword] = [
+                    self._rewritten(one, at, depth - 1, is_branch=keyword in _BRANCHES) for one in members
+                ]
+        properties = raw.get("properties")
+        if isinstance(properties, dict) and isinstance(data := properties.get("data"), dict):
+            if "contentSchema" in data or text_of(data.get("contentMediaType")).endswith("json"):
+                self._with_json += _names(properties.get("event"))
+                result["properties"] = properties | {"data": data.get("contentSchema", {})}
+            elif not is_branch:  # it would contradict the events whose data is no longer a string
+                result["properties"] = properties | {"data": {}}
+        return result
+
+
+def _names(schema: object) -> list[str]:
+    """Return the names that the schema of `event` allows."""
+    if not isinstance(schema, dict):
+        return ["*"]
+    names = [schema["const"]] if "const" in schema else schema.get("enum")
+    return list(map(str, names)) if isinstance(names, list) else ["*"]
