@@ -86,7 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             self.server.respond(self, request)
 
-    do_GET = do_POST = do_PUT = do_DELETE = answer
+    do_GET = do_POST = do_PUT = do_DELETE = do_COPY = do_QUERY = answer
 
     def send(self, body, status=200, **headers):
         content = body if isinstance(body, bytes) else json.dumps(body, indent=1).encode()

@@ -19,10 +19,10 @@ _PAGE = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Test</tit
 _REQUIRE = 'import { createRequire } from "node:module"; globalThis.require = createRequire(import.meta.url);'
 
 
-def run_with_msw(folder, script):
+def run_with_msw(folder, script, stdin=""):
     """In Node, msw has dependencies that call `require`, which a bundled module lacks."""
     (folder / "require.mjs").write_text(_REQUIRE)
-    return run_typescript(folder, f'import "./require.mjs";\n{script}')
+    return run_typescript(folder, f'import "./require.mjs";\n{script}', stdin)
 
 
 def _run(command):

@@ -1,4 +1,4 @@
-// Makes the calls on standard input with the generated clients in `packages`, and prints each status.
+// Makes the calls on standard input with the generated clients in `packages`, and prints each status or result.
 import { readFileSync } from "node:fs";
 
 const revive = (_, value) => (value?.bytes ? new Blob([new Uint8Array(value.bytes)]) : value);
@@ -6,7 +6,8 @@ const credential = (one) => (Array.isArray(one) ? { username: one[0], password: 
 const statuses = [];
 for (const call of JSON.parse(readFileSync(0, "utf8"), revive)) {
   const auth = Object.fromEntries(Object.entries(call.credentials).map(([name, one]) => [name, credential(one)]));
-  const { response, error } = await packages[call.package][call.id](call.input, { baseUrl: call.address, auth }).settled();
-  statuses.push(error ? `${error.message} ${JSON.stringify(error.body)}` : response.status);
+  const { data, response, error } = await packages[call.package][call.id](call.input, { baseUrl: call.address, auth }).settled();
+  if (error) statuses.push(error.kind === "request" ? "refused" : `${error.message} ${JSON.stringify(error.body)}`);
+  else statuses.push(call.for_data ? data : response.status);
 }
 console.log(JSON.stringify(statuses));

@@ -1,8 +1,10 @@
-"""Makes the calls on standard input with the generated Python client, and prints each status."""
+"""Makes the calls on standard input with the generated Python client, and prints each status or result."""
 
 import importlib
 import json
 import sys
+
+from pydantic_core import to_jsonable_python
 
 from retinue.codegen.authoring import snake
 
@@ -25,9 +27,13 @@ def status(call):
     }
     with module.Client(call["address"], **{"credentials": credentials} if credentials else {}) as client:
         try:
-            return module.with_response(getattr(client.all, call["id"]))(**arguments).status
+            method = getattr(getattr(client, call.get("tag", "all")), call["id"])
+            result = module.with_response(method)(**arguments)
+            return to_jsonable_python(result.data, by_alias=True) if "for_data" in call else result.status
         except module.ApiError as error:
             return f"{error.status} {error.response.text}"
+        except ValueError:
+            return "refused"
 
 
 if __name__ == "__main__":

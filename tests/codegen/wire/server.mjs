@@ -13,7 +13,7 @@ async function plain(value) {
 const received = [];
 const handler = (id) => async ({ path, query, headers, cookies, body, caller }) => {
   received.push(await plain({ id, arguments: { ...path, ...query, ...headers, ...cookies, body }, credentials: caller ?? {} }));
-  return { status: 204 };
+  return id.startsWith("echo") ? { status: 200, body } : { status: 204 };
 };
 const all = new Proxy({}, { get: (_, id) => handler(id) });
 const app = new Hono().get("/received", (c) => c.json(received.splice(0)));

@@ -25,6 +25,7 @@ class Service:
         async def method(caller=None, **arguments):
             given = {key: plain(value) for key, value in arguments.items() if value is not None}
             received.append({"id": name, "arguments": given, "credentials": caller or {}})
+            return arguments["body"] if name.startswith("echo") else None
 
         return method
 

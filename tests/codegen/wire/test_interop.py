@@ -40,9 +40,9 @@ def serving(command, folder):
             process.kill()
 
 
-def bundle(folder, program, part):
-    imports = "".join(f'import * as {name} from "./{name}/{part}/index.js";\n' for name in DOCUMENTS)
-    text = f"{imports}const packages = {{ {', '.join(DOCUMENTS)} }};\n{(HERE / program).read_text()}"
+def bundle(folder, program, part, packages=DOCUMENTS):
+    imports = "".join(f'import * as {name} from "./{name}/{part}/index.js";\n' for name in packages)
+    text = f"{imports}const packages = {{ {', '.join(packages)} }};\n{(HERE / program).read_text()}"
     options = ["--bundle", "--format=esm", "--platform=node", "--log-level=error", f"--outfile={program}"]
     esbuild = node_modules() / ".bin/esbuild"
     subprocess.run([esbuild, *options], cwd=folder, env=node_environment(), input=text, text=True, check=True)

@@ -22,7 +22,7 @@ def ask(project, *calls, flags=OPEN, code=0):
     return run if code else project.results
 
 
-def api_call(name, select=None, **arguments):
+def api_call(name, /, select=None, **arguments):
     return call("api_call", operation=name, arguments=arguments, **({"select": select} if select else {}))
 
 
