@@ -77,6 +77,7 @@ def document():
     )
     fields = record(count=WHOLE, tags=array(TEXT), pet=ref("Pet"))
     bodies = content(ref("Pet"), JSON, "text/plain", "image/*")["content"]
+    bodies["text/plain"] = {"schema": TEXT}
     bodies[FORM] = {"schema": fields | {"additionalProperties": {"type": "boolean"}}}
     upload = record(photos=array(FILE), **fields["properties"])
     answers = {

@@ -183,10 +183,11 @@ def test_a_multipart_body_lists_the_fields_that_are_not_plain():
     )
 
 
-@pytest.mark.parametrize(("media_type", "medium"), [("text/csv", "text"), ("image/png", "binary")])
-def test_text_and_bytes_are_given_as_a_string(media_type, medium):
-    operation = only(requestBody=content({}, media_type))
-    assert (operation.body, arguments(operation)["properties"]) == (Body(medium, media_type), {"body": TEXT})
+def test_text_is_given_as_a_string_and_bytes_also_as_a_file():
+    text, image = (only(requestBody=content({}, name)) for name in ("text/csv", "image/png"))
+    assert (text.body, arguments(text)["properties"]) == (Body("text", "text/csv"), {"body": TEXT})
+    by_path, inline = arguments(image)["properties"]["body"]["anyOf"]
+    assert (image.body, by_path["required"], inline["type"]) == (Body("binary", "image/png"), ["file"], "string")
 
 
 def test_a_body_that_can_hold_nothing_is_no_argument():
