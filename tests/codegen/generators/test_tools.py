@@ -187,7 +187,11 @@ def test_text_is_given_as_a_string_and_bytes_also_as_a_file():
     text, image = (only(requestBody=content({}, name)) for name in ("text/csv", "image/png"))
     assert (text.body, arguments(text)["properties"]) == (Body("text", "text/csv"), {"body": TEXT})
     by_path, inline = arguments(image)["properties"]["body"]["anyOf"]
-    assert (image.body, by_path["required"], inline["type"]) == (Body("binary", "image/png"), ["file"], "string")
+    assert (image.body, by_path["required"], inline["type"]) == (
+        Body("binary", "image/png"),
+        ["file"],
+        "string",
+    )
 
 
 def test_a_body_that_can_hold_nothing_is_no_argument():

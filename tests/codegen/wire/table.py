@@ -1,6 +1,6 @@
-"""Calls with the very requests that they make, and responses with what they mean. Nothing here is computed."""
+"""Calls with the very requests that they make, and responses with what they mean."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from tests.support.generated import api, record, ref
 
@@ -24,7 +24,7 @@ SCHEMAS = {
 }
 
 
-class Call(NamedTuple):
+class Call(Struct):
     """A call of an operation. One whose id starts with `echo` is answered with its own body."""
 
     id: str
@@ -182,7 +182,7 @@ CALLS = [
 SENT = [call for call in CALLS if call.target]
 
 
-class Answer(NamedTuple):
+class Answer(Struct):
     """A response as a real server sends it, and the result that a client makes of it."""
 
     id: str
