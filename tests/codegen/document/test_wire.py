@@ -175,3 +175,42 @@ def test_a_response_has_its_headers_and_a_broken_one_is_no_issue():
     assert found == [("X-Left", True, "Number"), ("X-Tags", False, "Array"), ("X-Lost", False, "Anything")]
     assert operation.responses[0].headers[0].at == "/paths/~1things/post/responses/200/headers/X-Left"
     assert (issues, len(document.models)) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("placeholder", "pattern", "segments"),
+    [
+        ("name", "^projects/[^/]+/topics/[^/]+$", "projects/*/topics/*"),
+        ("name", "operations/.+", "operations/**"),
+        ("name", ".*/.*", ""),
+        ("name", "^arn:aws:.+/.+$", ""),
+        ("name", "[^/]+", ""),
+        ("name=*", "", ""),
+        ("name:int", "", ""),
+        ("name:.+", "", "**"),
+        ("**name", "", "**"),
+    ],
+)
+def test_a_placeholder_keeps_its_parameter_and_says_what_it_spans(placeholder, pattern, segments):
+    declared = {"name": "name", "in": "path", "required": True, "type": "string", "pattern": pattern}
+    paths = {f"/v1/{{{placeholder}}}": {"get": {"parameters": [declared]}}}
+    text = json.dumps({"swagger": "2.0", "info": {}, "paths": paths})  # as grpc-gateway writes it
+    document, _ = parse(Sources("api", {"api": text.encode()}))
+    found = document.wire(document.operations[0])
+    assert (found.template, [one.segments for one in found.parameters]) == ("/v1/{name}", [segments])
+
+
+@pytest.mark.parametrize(
+    ("item", "location"),
+    [
+        ({"additionalOperations": {'CO"PY': {}}}, '/additionalOperations/CO"PY'),
+        ({"additionalOperations": {"GET": {}}}, "/additionalOperations/GET"),
+        ({"additionalOperations": ["COPY"]}, "/additionalOperations"),
+        ({"put": {"parameters": [{"name": "a", "in": "querystring"}]}}, "/put/parameters/0"),
+    ],
+)
+def test_a_broken_operation_is_an_error_with_its_place_and_leaves_the_others(item, location):
+    text = json.dumps(api(paths={"/a": {"get": {}, **item}}))
+    document, issues = parse(Sources("api", {"api": text.encode()}))
+    assert [(one.level, one.location) for one in issues] == [("error", f"/paths/~1a{location}")]
+    assert [one.route for one in document.operations] == ["GET /a"]

@@ -31,7 +31,7 @@ def echoed(call):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     artifacts = generate(document(), ["python-client", "fastapi", "fetch", "tanstack-query", "hono", "msw"])
-    assert [one for one in artifacts.manifest.issues if one.location != "/openapi"] == []
+    assert artifacts.manifest.issues == []
     write(artifacts, (folder := tmp_path_factory.mktemp("wire")) / "table")
     return folder
 

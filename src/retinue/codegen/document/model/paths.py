@@ -53,7 +53,8 @@ def segments_in(pattern: str) -> str:
         return ""
     steps = re.sub(r"\.[+*]", ANY_SEGMENTS, text).replace("[^/]+", "*").split("/")
     is_plain = all(step in _WILDCARDS or _LITERAL.fullmatch(step) for step in steps)
-    return "/".join(steps) if is_plain and len(steps) > 1 else ""
+    has_collection = any(step not in _WILDCARDS for step in steps)
+    return "/".join(steps) if is_plain and has_collection and len(steps) > 1 else ""
 
 
 def pattern_of(segments: str) -> str:
