@@ -53,6 +53,12 @@ def test_a_broken_item_fails_the_run_only_if_it_is_selected():
     }
 
 
+def test_a_broken_operation_is_selected_by_the_parent_of_its_tag():
+    document = shop(record(), BROKEN) | {"openapi": "3.2.0"}
+    document["tags"] = [{"name": "pets"}, {"name": "toys", "parent": "pets"}]
+    assert "/paths/~1toys/get" in places(document, include=PETS)
+
+
 def test_a_path_whose_tags_cannot_be_read_may_be_selected():
     document = shop(record(), record())
     document["paths"]["/lost"] = BROKEN

@@ -131,6 +131,11 @@ def form(**encoding):
     return operation(method="post", requestBody={"content": {"application/x-www-form-urlencoded": media}})
 
 
+def querying(**encoding):
+    media = form(**encoding)["paths"]["/pets"]["post"]["requestBody"]
+    return operation(parameters=[{"name": "q", "in": "querystring", **media}]) | {"openapi": "3.2.0"}
+
+
 def guarded(*security, **schemes):
     document = operation(security=list(security))
     document["components"]["securitySchemes"] = schemes
@@ -151,6 +156,7 @@ def choosing(name="kind", **mapping):
 
 
 BEARER, RATE = {"type": "http", "scheme": "bearer"}, {"schema": INTEGER}
+OVERLAPPING = [INTEGER | {"multipleOf": 2}, INTEGER | {"multipleOf": 3}]
 # fmt: off
 DETAILS = [
     (answering(Rate=RATE), answering(), "list response 200 header Rate: removed", RESPONSES),
@@ -187,8 +193,8 @@ DETAILS = [
      'Pet: kind "x" now selects Cat, not Dog', RESPONSES),
     (choosing(), choosing("sort"), "Pet: discriminator from kind to sort", RESPONSES),
     (choosing(), choosing(""), "Pet: loosened: discriminator kind dropped", RESPONSES),
-    (sending(REQUESTS, Pet={"anyOf": [thing(a=TEXT), thing(b=TEXT)]}),
-     sending(REQUESTS, Pet={"oneOf": [thing(a=TEXT), thing(b=TEXT)]}),
+    (sending(REQUESTS, Pet={"anyOf": OVERLAPPING}),
+     sending(REQUESTS, Pet={"oneOf": OVERLAPPING}),
      "Pet: tightened: must fit only one member", REQUESTS),
 ]
 OPERATIONS = [
@@ -199,6 +205,10 @@ OPERATIONS = [
     (operation(), operation() | {"paths": {}}, "list: removed", REQUESTS),
     (operation(), operation(operationId="search"), "list: renamed to search", CODE),
     (operation(), operation("/animals"), "list: moved from GET /pets to GET /animals", REQUESTS),
+    (operation("/{a=pets/*}"), operation("/{a=toys/*}"),
+     "list: moved from GET /{a=pets/*} to GET /{a=toys/*}", REQUESTS),
+    (querying(), querying(explode=False), "list query parameter q: now written as a form, with a as form",
+     REQUESTS),
     (operation(tags=["a"]), operation(tags=["b"]), "list: moved from the tag A to B", CODE),
     (operation(), operation(deprecated=True), "list: deprecated", NEITHER),
     (operation(), taking("q"), "list query parameter q: added", NEITHER),

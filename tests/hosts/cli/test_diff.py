@@ -1,4 +1,5 @@
 import json
+import socket
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
@@ -84,6 +85,19 @@ def test_a_file_that_the_revision_lacks_is_not_taken_from_the_disk(project):
     messages = " ".join(one["message"] for one in report["old"]["issues"])
     assert "`HEAD` has no file pet.json" in messages and "outside" in messages
     assert "list: not compared, because its older schema is broken" in sentences(report)
+
+
+def test_a_revision_has_the_files_that_a_documents_own_address_leads_to(project):
+    with socket.socket() as unused:  # bound and not listening, so a download would fail
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        own = {"openapi": "3.2.0", "$self": f"http://127.0.0.1:{port}/api.json"}
+        project.write("api.json", json.dumps(json.loads(shop({"$ref": "pet.json"})) | own))
+        project.write("pet.json", json.dumps(record(name=TEXT)))
+        project.commit()
+        project.write("pet.json", json.dumps(record()))
+        (change,) = project.json("diff", "HEAD:api.json", "api.json")["changes"]
+        assert (change["kind"], change["location"]) == ("removed", "pet.json#/properties/name")
 
 
 def test_graphql_in_several_files(project):

@@ -18,9 +18,13 @@ def relevant_issues(issues: list[Issue], generation: BuildQueue) -> list[Issue]:
     """
     document = generation.document
     used = _Places(generation.covered)
-    doubtful = {one.location for one in issues if not used.hold(one.location)}
-    if not (doubtful or document.pruned_components or document.pruned_operations):
+    outside = [one for one in issues if not used.hold(one.location)]
+    is_filtered = generation.settings.include or generation.settings.skip
+    # Without filters, a few spare notes are not worth reading the document again.
+    matters = any(is_filtered or one.level != "info" for one in outside)
+    if not (matters or document.pruned_components or document.pruned_operations):
         return issues
+    doubtful = {one.location for one in outside}
     unused = (_unused_in_graphql if document.is_graphql else _unused_in_openapi)(doubtful, generation)
     return [one for one in issues if one.location not in unused]
 

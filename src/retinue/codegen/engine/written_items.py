@@ -11,6 +11,7 @@ from retinue.codegen.document.issues import DocumentError, child
 from retinue.codegen.document.load.outline import METHODS
 from retinue.codegen.document.load.references import NAME_MAPS, holds_data, is_reference
 from retinue.codegen.document.load.tree import Tree
+from retinue.codegen.document.read.grouping import TagTree
 from retinue.codegen.engine.selection import Unread
 
 Part: TypeAlias = tuple[str, object]
@@ -32,13 +33,14 @@ def written_items(tree: Tree) -> Iterator[WrittenItem]:
     section = tree.locate(schemas, "/components/schemas")
     for name, node in schemas.items():
         yield WrittenItem(Unread(name=name), [(child(section, name), node)])
+    tag_tree = TagTree(tree.api)
     for key in ("paths", "webhooks"):
         for path, node in _table(tree.api.get(key)).items():
             if key == "webhooks" or not path.startswith("x-"):
-                yield from _operations(tree, path, node, child(f"/{key}", path))
+                yield from _operations(tree, tag_tree, path, node, child(f"/{key}", path))
 
 
-def _operations(tree: Tree, path: str, node: object, at: str) -> Iterator[WrittenItem]:
+def _operations(tree: Tree, tag_tree: TagTree, path: str, node: object, at: str) -> Iterator[WrittenItem]:
     path_item, at = _followed(tree, node, at)
     if path_item is None:
         yield WrittenItem(Unread(path=path), [(at, node)])
@@ -52,6 +54,7 @@ def _operations(tree: Tree, path: str, node: object, at: str) -> Iterator[Writte
             raw, place = _followed(tree, one, one_at)
             listed = (raw or {}).get("tags")
             tags = tuple(map(str, listed)) if isinstance(listed, list) else ()
+            tags += tuple(parent for tag in tags for parent in tag_tree.ancestors(tag))
             unread = Unread(method=method, path=path, tags=None if raw is None else tags)
             yield WrittenItem(unread, [(place, one if raw is None else raw), *shared])
 

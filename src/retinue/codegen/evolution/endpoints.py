@@ -21,7 +21,8 @@ from retinue.codegen.evolution.renames import pair_up, renamed_properties
 from retinue.codegen.evolution.shapes import Contents, OperationShape, SchemaShape, signature
 from retinue.codegen.evolution.walk import NO_ARGUMENTS, SchemaWalk
 
-_PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+# The name of a path parameter. Any segments that follow it, as in `{name=shelves/*}`, belong to the route.
+_PLACEHOLDER = re.compile(r"(?<=\{)([^{}=]*)(?:=\*(?=\}))?(?=[^{}]*\})")
 
 
 class Endpoints:
@@ -258,7 +259,7 @@ def _match_operations(
 
 
 def _route_key(operation: OperationShape) -> tuple[bool, str, str]:
-    return operation.webhook, operation.method, _PLACEHOLDER.sub("{}", operation.path)
+    return operation.webhook, operation.method, _PLACEHOLDER.sub("", operation.path)
 
 
 def _schemas(operation: OperationShape) -> tuple[bytes, ...]:

@@ -114,6 +114,13 @@ def _use_whole_types(document: Document, reducer: Reducer, operations: list[Oper
 
 def _style(encoding: Encoding, place: str) -> str:
     """Describe how a parameter or a field is written, or return "" if that is the default for its place."""
+    fields = [
+        f"{name} as {how}"
+        for name, one in sorted(dict(encoding.fields).items())
+        if (how := _style(one, "query"))
+    ]
+    if fields:
+        return f"a form, with {' and '.join(fields)}"
     default = "form" if place in ("query", "cookie") else "simple"
     style = encoding.style or default
     explodes = style == "form" if encoding.explode is None else encoding.explode

@@ -51,6 +51,7 @@ class _Export:
 
     def __init__(self, environ: Mapping[str, str], revision: str, folder: Path) -> None:
         self._environ, self._revision, self._folder = environ, revision, folder
+        self._is_listed = False
         try:
             self._prefix = self._git("rev-parse", "--show-prefix").removesuffix("\n")
         except RetinueError as error:
@@ -63,7 +64,7 @@ class _Export:
             raise UnavailableError(f"there is no such file, and no revision `{revision}`") from error
 
     def start(self, path: str) -> str:
-        """Return the source to gather. The files of a GraphQL folder or pattern are made, but left empty."""
+        """Return the source to gather: a file, or a folder or pattern of GraphQL files."""
         is_relative = path.partition("/")[0] in (os.curdir, os.pardir)
         path = posixpath.normpath(self._prefix + path if is_relative else path)
         root = os.path.normpath(self._folder / path)
@@ -72,11 +73,7 @@ class _Export:
         fixed = posixpath.dirname(path.partition("*")[0]) if "*" in path else path
         name, kind, _ = self._find(fixed)
         if kind == "tree":
-            listed = self._git("ls-tree", "-r", "-z", "--name-only", "--full-tree", name).split("\0")
-            files = [one for one in listed if one.lower().endswith(EXTENSIONS)]
-            (self._folder / fixed).mkdir(parents=True, exist_ok=True)
-            for file in files[: limits.SEARCHED_FILES + 1]:
-                self._write(self._folder / fixed / file, b"")
+            self._list(name, self._folder / fixed, EXTENSIONS)
         return root
 
     def provide(self, place: str) -> None:
@@ -88,7 +85,19 @@ class _Export:
             raise UnavailableError("it is not a regular file")
         if size > limits.DOCUMENT_BYTES:
             raise UnavailableError(TOO_LARGE)
-        self._write(Path(place), run_git(self._environ, Path(), ["cat-file", "blob", name], {}))
+        content = run_git(self._environ, Path(), ["cat-file", "blob", name], {})
+        if b"$self" in content and not self._is_listed:  # files with such addresses are looked for
+            self._is_listed = True
+            self._list(self._tree, self._folder, (".json", ".yaml", ".yml"))
+        self._write(Path(place), content)
+
+    def _list(self, tree: str, folder: Path, extensions: tuple[str, ...]) -> None:
+        """Make an empty file for each of a tree's files of some kinds, so that a search finds it."""
+        listed = self._git("ls-tree", "-r", "-z", "--name-only", "--full-tree", tree).split("\0")
+        files = [one for one in listed if one.lower().endswith(extensions)]
+        folder.mkdir(parents=True, exist_ok=True)
+        for file in files[: limits.SEARCHED_FILES + 1]:
+            self._write(folder / file, b"")
 
     def _find(self, path: str) -> tuple[str, str, int]:
         """Return the name, type and size of the object at a path, following links within the revision."""

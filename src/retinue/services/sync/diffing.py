@@ -16,12 +16,14 @@ from retinue.codegen.evolution.storage import load
 from retinue.codegen.limits import SNAPSHOT_DEPTH
 from retinue.codegen.runner.execution import collect, submit
 from retinue.codegen.runner.gather import STDIN, gather
+from retinue.codegen.runner.inputs import Inputs
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.process import WorkerProcess
 from retinue.codegen.runner.revisions import gather_revision, is_revision
 from retinue.core.errors import NotFoundError, RetinueError, UsageError
 from retinue.core.wording import counted
+from retinue.services.codegen.credentials import UserCredentials
 from retinue.services.sync import limits
 from retinue.services.sync.reporting.changes import bounded_change, change_item, shortened
 from retinue.services.sync.reporting.layout import Item, Quoted, Section
@@ -66,7 +68,9 @@ def diff_schemas(old: str, new: str, environ: Mapping[str, str]) -> SchemaDiff:
 
 def _gather(source: str, environ: Mapping[str, str]) -> Sources:
     try:
-        return gather_revision(source, environ) if is_revision(source) else gather(source)
+        if is_revision(source):
+            return gather_revision(source, environ)
+        return gather(source, inputs=Inputs(credentials=UserCredentials(environ)))
     except (NotFoundError, UsageError):
         raise
     except RetinueError as error:  # exit 1 is kept for changes
