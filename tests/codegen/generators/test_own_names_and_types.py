@@ -52,18 +52,24 @@ TYPES = OwnTypes(
     },
     models={"Money": OwnType("money.Money", "../money.js#Money", "../money.js#MoneySchema", "own.Money")},
 )
+NAMES = Names(operations={"add": ".create", "用户 用户": ".create"}, fields={"Order.ts": "placed"})
 
 
 def generated(folder, *generators):
-    artifacts = generate(SHOP, generators, types=TYPES, names=Names(fields={"Order.ts": "placed"}))
-    assert artifacts.manifest.issues == []
+    artifacts = generate(SHOP, generators, types=TYPES, names=NAMES)
+    assert [issue for issue in artifacts.manifest.issues if issue.level != "info"] == []
     write(artifacts, folder / "shop")
     return artifacts.files
 
 
 def test_python_sends_and_serves_the_users_types(tmp_path):
     files = generated(tmp_path, "python-client", "fastapi")
-    assert {"models/किताब_.py", "models/питомец.py", "client/ผู้ใช้_api.py"} <= files.keys()
+    assert {
+        "models/किताब_.py",
+        "models/питомец.py",
+        "client/ผู้ใช้_api.py",
+        "server/用户_service.py",
+    } <= files.keys()
     (tmp_path / "money.py").write_text(
         "from dataclasses import dataclass\n\n\n@dataclass\nclass Money:\n    cents: int\n"
     )
@@ -72,7 +78,7 @@ import asyncio, datetime, decimal, json, uuid, fastapi, httpx2, money
 from shop import client, models, operations, server
 
 class Orders:
-    async def add(self, body, since, **_):
+    async def create(self, body, since, **_):
         assert since == body.placed and body.total == money.Money(5)
         return body
 
@@ -89,7 +95,7 @@ order = models.Order(id=uuid.UUID(int=1), placed=when, total=money.Money(5), rat
 async def main():
     http = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://shop")
     shop = client.AsyncClient("http://shop", http=http)
-    assert await shop.orders.add(body=order, since=when) == order
+    assert await shop.orders.create(body=order, since=when) == order
     books = [models.किताब(किताब_="用户")]
     assert await shop.sales.orders.किताब.सूची(body=books) == books
     changes = [{{}}, {{"ts": 5}}, {{"ts": "soon"}}, {{"id": str(uuid.UUID(int=2**127))}}, {{"rate": "1"}}]
@@ -106,7 +112,9 @@ assert all(isinstance(getattr(models, name), type) for name in ["用户", "ユ�
 
 
 def test_typescript_uses_the_users_types_and_schemas(tmp_path):
-    files = generated(tmp_path, "zod", "fetch", "hono", "tanstack-query")
+    files = generated(tmp_path, "zod", "fetch", "hono", "tanstack-query", "msw", "react-form")
+    assert b"  create: (" in files["hono/operations/orders.ts"]
+    assert b"function ordersCreate(" in files["fetch/operations/orders.ts"]
     assert "types/models/किताब.ts" in files
     (tmp_path / "money.ts").write_text("""
 import * as z from "zod";
@@ -152,7 +160,7 @@ fun main(arguments: Array<String>) {
 
 
 def test_kotlin_reads_and_writes_the_users_classes(tmp_path):
-    assert "kotlin/models/किताब.kt" in generated(tmp_path, "kotlin")
+    assert "kotlin/models/किताब.kt" in generated(tmp_path, "kotlin-spring")
     (tmp_path / "shop/Main.kt").write_text(KOTLIN)
     compile_kotlin(tmp_path / "shop", tmp_path / "classes")
     printed, _ = start_kotlin(tmp_path / "classes", "own.MainKt", json.dumps(ORDER)).communicate()

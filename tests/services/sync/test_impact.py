@@ -118,3 +118,27 @@ def test_what_is_used_is_never_what_is_left_out(project, again):
     report = version("title", "integer")
     assert report.changes[0].sentence == RENAMED
     assert (report.left_out.changes, report.breaking) == (11, count + 1)
+
+
+def test_uses_are_found_by_the_names_that_the_settings_give(project):
+    pets.rename_a_field(project)
+    pets.write_schema(project, "name")
+    project.write(
+        "retinue.toml",
+        """[apis.pets]
+source = "pets.json"
+generators = ["python-client"]
+output = "api"
+names = { operations = { getPet = "animals.find" }, fields = { "/name|title/" = "label" } }
+""",
+    )
+    project.write(
+        "app.py", "from api.client import Client\n\npet = Client().animals.find()\nprint(pet.label)\n"
+    )
+    refresh(project.root, project.environ)
+    accept_baselines(project.root, project.environ)
+    edit_schema(
+        project,
+        lambda api: api["components"]["schemas"]["Pet"]["properties"].update(name={"type": "integer"}),
+    )
+    assert [one.line for one in refresh(project.root, project.environ)[0].uses] == [4]

@@ -132,10 +132,10 @@ class Reducer:
 
     def _object(self, schema: schemas.Object, owner: Model | None, depth: int) -> SchemaShape:
         document, properties = self._document, {}
-        required = document.required(schema)
+        required, renamed = document.required(schema), document.renamed(schema)
         for name, part in document.properties(schema).items():
             shape = properties[name] = self.reduce(part, owner, depth)
-            shape.required = name in required
+            shape.required, shape.spelling = name in required, renamed.get(name, "")
             if arguments := document.arguments.get(part.at):
                 shape.arguments = self.reduce(arguments, None, depth + 1)
         if document.is_graphql:

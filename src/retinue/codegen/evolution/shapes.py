@@ -47,6 +47,8 @@ class SchemaShape(Struct, eq=False, omit_defaults=True):
     at: str = ""
     names: tuple[str, ...] = ()
     """The names from which generators name this schema's definitions."""
+    spelling: str = ""
+    """The user's name for a property, if they renamed it."""
     about: str = ""
     """A hash of the description, which is evidence of a rename."""
     items: "SchemaShape | None" = None
@@ -105,6 +107,8 @@ class OperationShape(Struct, eq=False, omit_defaults=True):
     method: str
     path: str
     at: str
+    member: str = ""
+    """The operation's name in its group, if that is not `name`."""
     webhook: bool = False
     deprecated: bool = False
     about: str = ""

@@ -63,6 +63,7 @@ def _operation_shape(document: Document, reducer: Reducer, operation: Operation)
     return OperationShape(
         id=operation.item,
         name=operation.name.pascal,
+        member="" if operation.member == operation.name else operation.member.pascal,
         tag=operation.tag.pascal,
         method=operation.method,
         path=operation.path,

@@ -111,7 +111,7 @@ class ServiceMethod(Member):
 
     @staticmethod
     def identifier(subject: Operation) -> str:
-        return identifier(subject.name)
+        return identifier(subject.member)
 
     def render(self, subject: Operation) -> Snippet:
         wire = self.document.wire(subject)

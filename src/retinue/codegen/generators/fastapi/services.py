@@ -39,7 +39,7 @@ class Service(Projection[Tag]):
 
     @staticmethod
     def export_path(subject: Tag) -> str:
-        return f"server/{subject.name.slug}_service.py"
+        return f"server/{subject.name.snake}_service.py"
 
     def render(self, subject: Tag) -> Snippet:
         self.register("__future__", "annotations")
@@ -87,7 +87,7 @@ class Router(Projection[Api]):
         routes = []
         for tag in api.tags:
             name = identifier(tag.name, _RESERVED)
-            module = f"_{tag.name.slug}"
+            module = f"_{tag.name.snake}"
             self.register(Service.export_path(tag), f"* as {module}")
             protocol = f"{module}.{self.require(Service, tag)}{'[Caller]' if _has_security(tag) else ''}"
             parameters.append(f"{name}: {protocol} | None = None")

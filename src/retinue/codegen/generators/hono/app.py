@@ -16,8 +16,8 @@ from retinue.codegen.generators.hono.route import HonoRoute
 from retinue.codegen.generators.hono.signature import INFO, HonoReply, HonoRequest
 from retinue.codegen.generators.typescript_wire import (
     block,
-    callable_name,
     credentials_type,
+    method_name,
     operation_comment,
     publish_runtime,
     schemes_literal,
@@ -35,7 +35,7 @@ class HandlerProperty(Member):
 
     @staticmethod
     def identifier(subject: Operation) -> str:
-        return callable_name(subject)
+        return method_name(subject)
 
     def render(self, subject: Operation) -> Snippet:
         request, reply = self.insert(HonoRequest, subject), self.insert(HonoReply, subject)

@@ -6,8 +6,8 @@ from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     block,
     bodies_of,
-    callable_name,
     mask_member,
+    method_name,
     payload_literal,
     record,
     security_literal,
@@ -31,7 +31,7 @@ class HonoRoute(HonoProjection):
         self.register("hono/server.ts", "type * as server")
         members = [
             f"service: {quoted(subject.tag.camel)}",
-            f"operation: {quoted(callable_name(subject))}",
+            f"operation: {quoted(method_name(subject))}",
             f'method: "{subject.method.upper()}"',
             f"path: {quoted(wire.template)}",
         ]

@@ -16,7 +16,7 @@ from retinue.codegen.authoring import (
     template,
 )
 from retinue.codegen.generators.kotlin import KotlinModel, catalog_of, for_jackson, publish_json, use
-from retinue.codegen.lang.kotlin import KotlinProjection, call, class_name, file_name, literal
+from retinue.codegen.lang.kotlin import KotlinProjection, call, class_name, file_name, literal, prefixed
 
 Subject = TypeVar("Subject", Operation, Tag)
 
@@ -82,7 +82,7 @@ class ServerProjection(KotlinProjection[Subject]):
 
     def model(self, model: Model, prefix: str = "") -> Snippet:
         """Import a model and return its name. With `prefix`, do the same for its reader."""
-        name = prefix + self.require(KotlinModel, model)
+        name = prefixed(prefix, self.require(KotlinModel, model))
         path = KotlinModel.export_path(model)
         if _AMBIGUOUS.fullmatch(name):
             self.register(path, f"{name} as Model_{name}")

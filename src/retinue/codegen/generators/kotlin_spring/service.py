@@ -47,8 +47,7 @@ class OperationMember(ServerProjection[Operation], Member):
 
     @staticmethod
     def identifier(subject: Operation) -> str:
-        name = subject.name
-        return escaped(name.camel if name.pascal.isascii() else name.slug)
+        return escaped(subject.member.camel)
 
     def parameter_groups(self) -> list[tuple[str, str, Model]]:
         """Return the place, the argument's name and the model for each place that has parameters."""

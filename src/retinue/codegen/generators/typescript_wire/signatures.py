@@ -38,6 +38,12 @@ def callable_name(operation: Operation) -> str:
     return f"{name}_" if name in _RESERVED else name
 
 
+def method_name(operation: Operation) -> str:
+    """Return the name of an operation in its group's service, with `_` appended if it is reserved."""
+    name = operation.member.camel
+    return f"{name}_" if name in _RESERVED else name
+
+
 def operation_comment(operation: Operation) -> Snippet:
     route = "" if operation.graphql else f"`{operation.route}`"
     paragraphs = dict.fromkeys([operation.summary.strip(), operation.description.strip(), route])

@@ -31,7 +31,7 @@ from retinue.services.sync.uses.values import (
     Word,
     union,
 )
-from retinue.services.sync.uses.vocabulary import Vocabulary, wire_names
+from retinue.services.sync.uses.vocabulary import Vocabulary, property_named
 
 # What libraries call the value inside a wrapper
 _WRAPPED = {"data", "body", "value", "current", "pages", "shape", "root"}
@@ -109,7 +109,7 @@ class Members:
         """
         further: list[tuple[Values, Values]] = []
         for key in self.keys(holder):
-            values, endpoint = self.read([holder], key), self.vocabulary.operation(key.text)
+            values = self.read([holder], key)
             further.append(
                 (
                     frozenset(one for one in values if isinstance(one, Record | ClassDef)),
@@ -117,7 +117,7 @@ class Members:
                 )
             )
             for method in (one for one in values if isinstance(one, Method)):
-                if endpoint:
+                for endpoint in self.vocabulary.methods(key.text):
                     self._bind_handler(method, endpoint, key)
         return further
 
@@ -208,7 +208,7 @@ class Members:
     def _of_shape(self, shape: SchemaShape, word: Word) -> Values:
         found, language = set[Value](), language_of(word.place.path)
         for layer in self.layers(shape):
-            name = wire_names(tuple(layer.properties), language).get(word.text)
+            name = property_named(layer, word.text, language)
             if name is not None:
                 part = layer.properties[name]
                 found.add(part)

@@ -21,6 +21,9 @@ _OPERATION_TYPE_NAME = re.compile(r"(.+)(?:(Args|Request)|Reply|Error)")
 class Vocabulary:
     def __init__(self, snapshot: ApiShape) -> None:
         self._operations = {folded(one.name): one for one in snapshot.operations}
+        self._methods: dict[str, list[OperationShape]] = defaultdict(list)
+        for one in snapshot.operations:
+            self._methods[folded(one.member or one.name)].append(one)
         self._tags = {folded(one.tag) for one in snapshot.operations}
         self._definitions: dict[str, list[DefinitionValue]] = defaultdict(list)
         pending: list[tuple[SchemaShape, OperationShape | None]] = [
@@ -37,6 +40,10 @@ class Vocabulary:
     def operation(self, name: str) -> OperationShape | None:
         return self._operations.get(folded(name))
 
+    def methods(self, name: str) -> list[OperationShape]:
+        """Return the operations that have this name in their groups."""
+        return self._methods.get(folded(name), [])
+
     def sources(self, name: str) -> list[SchemaShape | OperationShape]:
         """Return the schemas and operations that a generated name was made from."""
         parts = (getattr(one, field, None) for one in self.meaning(name) for field in ("shape", "endpoint"))
@@ -49,9 +56,9 @@ class Vocabulary:
         for one in (name, plain, re.sub("Input|Output", "", plain, count=1)):
             if one in self._definitions:
                 return frozenset(self._definitions[one])
-        if name[:1].islower() and (endpoint := self.operation(name)):
-            function = OperationValue(endpoint, "function")
-            return frozenset([function, GENERATED] if folded(name) in self._tags else [function])
+        endpoints = [] if name[:1].isupper() else [self.operation(name), *self.methods(name)]
+        if functions := [OperationValue(one, "function") for one in endpoints if one]:
+            return frozenset([*functions, GENERATED] if folded(name) in self._tags else functions)
         if name.startswith("mock") and (endpoint := self.operation(name[4:])):
             return frozenset([OperationValue(endpoint, "mock")])
         found = _OPERATION_TYPE_NAME.fullmatch(name)
@@ -70,8 +77,18 @@ def spellings(names: tuple[str, ...], language: Language | None) -> dict[str, st
     return member_names(names) if language == "kotlin" else {name: name for name in names}
 
 
+def property_named(shape: SchemaShape, word: str, language: Language | None) -> str | None:
+    """Return the wire name of the property that a word in code stands for, if there is one."""
+    names = {
+        part.spelling if part.spelling and language != "typescript" else name: name
+        for name, part in shape.properties.items()
+    }
+    found = _wire_names(tuple(names), language).get(word)
+    return names[found] if found is not None else word if word in shape.properties else None
+
+
 @cache
-def wire_names(names: tuple[str, ...], language: Language | None) -> dict[str, str]:
+def _wire_names(names: tuple[str, ...], language: Language | None) -> dict[str, str]:
     """Map each spelling that code may use for a property to its wire name, which a key uses as it is."""
     loose = {snake(name): name for name in names} if language == "python" else {}
     return (
