@@ -10,7 +10,7 @@ from retinue.models.limits import EVENT_BYTES, STREAM_BYTES
 _STREAM_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?=(?:data|event|id|retry|):)")
 
 
-class Framing(ABC):
+class StreamFraming(ABC):
     """Splits one response into payloads as its chunks arrive."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Framing(ABC):
     def _split(self, chunk: bytes) -> list[bytes]: ...
 
 
-class JsonLines(Framing):
+class JsonLines(StreamFraming):
     def rest(self) -> bytes:
         return bytes(self._pending.strip())
 
@@ -46,7 +46,7 @@ class JsonLines(Framing):
         return [bytes(line) for line in lines if line.strip()]
 
 
-class ServerEvents(Framing):
+class ServerEvents(StreamFraming):
     """The data of each server-sent event, or else the body as a whole.
 
     The first bytes decide which, because servers and proxies get the content type wrong both ways.

@@ -10,7 +10,7 @@ from retinue.core.runs.transcript import Message
 from retinue.models.amounts import Count
 from retinue.models.draft import ReplyBuilder
 from retinue.models.failures import Refusal
-from retinue.models.framing import Framing, ServerEvents
+from retinue.models.framing import ServerEvents, StreamFraming
 
 
 class InputDetails(Struct):
@@ -45,7 +45,7 @@ class WireFormat(Protocol):
     conversation: str = "messages"
     """The field of the body that holds the messages."""
     headers: Mapping[str, str] = {}
-    framing: type[Framing] = ServerEvents
+    framing: type[StreamFraming] = ServerEvents
 
     def fields(self, request: ModelRequest) -> dict[str, Any]:
         """Return the fields of the request's body, other than the model and the messages."""

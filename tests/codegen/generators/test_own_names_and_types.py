@@ -41,6 +41,7 @@ SHOP = api(
             "add", "orders", ref("Order"), parameters=[{"name": "since", "in": "query", "schema": TIME}]
         ),
         **{f"/{index}": post(f"{word} {word}", word, ref(word)) for index, word in enumerate(WORDS)},
+        "/rates": post("rate", "orders", {"type": "array", "items": {"type": "number", "format": "decimal"}}),
         "/books": post("सूची", "किताब", ref("किताबें")),
     },
 ) | {"tags": [{"name": "किताब", "parent": "orders"}, {"name": "orders", "parent": "sales"}]}
@@ -82,6 +83,9 @@ class Orders:
         assert since == body.placed and body.total == money.Money(5)
         return body
 
+    async def rate(self, body, **_):
+        return body
+
 class Books:
     async def सूची(self, body, **_):
         return body
@@ -96,6 +100,7 @@ async def main():
     http = httpx2.AsyncClient(transport=httpx2.ASGITransport(app), base_url="http://shop")
     shop = client.AsyncClient("http://shop", http=http)
     assert await shop.orders.create(body=order, since=when) == order
+    assert await shop.orders.rate(body=[order.rate]) == [order.rate]
     books = [models.किताब(किताब_="用户")]
     assert await shop.sales.orders.किताब.सूची(body=books) == books
     changes = [{{}}, {{"ts": 5}}, {{"ts": "soon"}}, {{"id": str(uuid.UUID(int=2**127))}}, {{"rate": "1"}}]

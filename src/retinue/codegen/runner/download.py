@@ -17,7 +17,7 @@ from retinue.system.network import transport_for
 _ACCEPT = "application/json, application/yaml, */*;q=0.5"
 
 
-class Reply(NamedTuple):
+class Fetched(NamedTuple):
     address: str
     """The address after redirects."""
     status: int
@@ -71,7 +71,7 @@ class Downloader:
         reply.require_success()
         return reply.address, reply.content
 
-    def request(self, url: str, room: int, json: bytes | None = None) -> Reply:
+    def request(self, url: str, room: int, json: bytes | None = None) -> Fetched:
         """Return the reply to a GET, or to a POST of `json`, whatever its status."""
         try:
             return self._loop.run(self._request(url, room, json))
@@ -86,7 +86,7 @@ class Downloader:
         self._loop.run(self._client.aclose())
         self._loop.close()
 
-    async def _request(self, url: str, room: int, json: bytes | None) -> Reply:
+    async def _request(self, url: str, room: int, json: bytes | None) -> Fetched:
         urlsplit(url)  # refuses a malformed host, which the client would look up
         request = self._client.build_request("GET", url)
         if json:
@@ -99,7 +99,7 @@ class Downloader:
                 try:
                     if response.next_request is None:
                         is_refused = response.status_code in (401, 403) and signature.advice
-                        return Reply(
+                        return Fetched(
                             self._hide_in(str(request.url)),
                             response.status_code,
                             self._hide_in(response.reason_phrase),

@@ -20,13 +20,13 @@ class Signature(Struct, frozen=True, kw_only=True):
     """Replaces the secrets in what a server sent."""
 
 
-class Credentials(Protocol):
+class Signer(Protocol):
     def signature(self, origin: str) -> Signature: ...
 
 
 class Inputs(Struct, frozen=True, kw_only=True):
     overlays: tuple[str, ...] = ()
     """The paths and URLs of the overlays, in order."""
-    credentials: Credentials | None = None
+    credentials: Signer | None = None
     command: Callable[[], bytes] | None = None
     """Returns the root file's content, if a command prints it."""

@@ -11,7 +11,7 @@ from retinue.codegen.runner import limits
 from retinue.codegen.runner.errors import UnavailableError
 
 if TYPE_CHECKING:
-    from retinue.codegen.runner.download import Downloader, Reply
+    from retinue.codegen.runner.download import Downloader, Fetched
 
 _NO_SCHEMA = re.compile(rb'\s*+(?:<|\{\s*+"(?:errors|data"\s*+:\s*+null)|\Z)')
 _ENDPOINT_REPLY = re.compile(rb'(?i)graphi?ql|apollo|\A\s*+\{\s*+"errors"\s*+:\s*+\[\s*+\{\s*+"message"')
@@ -19,7 +19,7 @@ _ENDPOINT_REPLY = re.compile(rb'(?i)graphi?ql|apollo|\A\s*+\{\s*+"errors"\s*+:\s
 _ADDITIONS = ("one_of", "input_value_deprecation", "specified_by_url")
 
 
-def is_endpoint(reply: "Reply") -> bool:
+def is_endpoint(reply: "Fetched") -> bool:
     """Return whether the reply to a GET holds no schema, and seems to come from a GraphQL server."""
     path = urlsplit(reply.address).path.lower()
     if path.endswith((*EXTENSIONS, ".yaml", ".yml")):

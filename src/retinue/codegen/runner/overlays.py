@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from retinue.codegen.document.graphql import is_graphql
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.load.overlays.applying import apply_overlays
-from retinue.codegen.document.load.overlays.places import Place
+from retinue.codegen.document.load.overlays.places import OverlaidPlace
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 
@@ -23,8 +23,8 @@ def with_overlays(perform: Callable[[Sources], Artifacts], sources: Sources) -> 
         return Artifacts({}, Manifest(issues=[error.issue], aborted=True))
 
     @cache
-    def place(location: str) -> Place:
-        return overlaid.places.find(location) if location.startswith("/") else Place(location)
+    def place(location: str) -> OverlaidPlace:
+        return overlaid.places.find(location) if location.startswith("/") else OverlaidPlace(location)
 
     artifacts = perform(overlaid.sources)
     issues = [replace(each, location=place(each.location).location) for each in artifacts.manifest.issues]
@@ -40,7 +40,7 @@ def with_overlays(perform: Callable[[Sources], Artifacts], sources: Sources) -> 
     return replace(artifacts, manifest=manifest, spans=spans, snapshot=snapshot)
 
 
-def _relocated(content: bytes, place: Callable[[str], Place]) -> bytes:
+def _relocated(content: bytes, place: Callable[[str], OverlaidPlace]) -> bytes:
     """Return a snapshot whose locations agree with the manifest's, since `sync` matches the two."""
     from retinue.codegen.evolution.storage import dump, load
 

@@ -6,7 +6,7 @@ from zlib import crc32
 import msgspec
 
 from retinue.models.failures import Refusal
-from retinue.models.framing import Framing, check_size
+from retinue.models.framing import StreamFraming, check_size
 
 _PRELUDE = struct.Struct(">III")
 _CHECKSUM_BYTES = 4
@@ -18,7 +18,7 @@ class _Chunk(msgspec.Struct):
     content: bytes = msgspec.field(name="bytes")
 
 
-class EventStream(Framing):
+class EventStream(StreamFraming):
     def __init__(self) -> None:
         super().__init__()
         self._refusal: Refusal | None = None

@@ -8,7 +8,7 @@ from retinue.codegen.runner import limits
 from retinue.codegen.runner.errors import TOO_LARGE
 from retinue.config.repository import SourceCommand, check_argv, source_problem
 from retinue.config.workspace import Workspace
-from retinue.core.errors import RetinueError
+from retinue.core.errors import RetinueError, UsageError
 from retinue.core.output import OutputExcerpt
 from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.permissions.policy import DEFAULT_POLICY, Decision, Policy
@@ -32,7 +32,7 @@ def run_outside_run(
 ) -> bytes:
     """Return the output of an API's command. The workspace must be trusted, which stands for an approval."""
     if policy.decide(command_effect("exec", source)) is Decision.DENY:
-        raise RetinueError("denied", source_problem(workspace, name, "the policy denies this command."))
+        raise UsageError("denied", source_problem(workspace, name, "the policy denies this command."))
     with AppContext(workspace, environ) as app:
         return asyncio.run(
             printed_schema(app, workspace_sandboxes(app, policy), workspace.root, name, source)

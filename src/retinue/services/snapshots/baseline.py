@@ -81,7 +81,7 @@ class OpenCall(Struct, frozen=True):
     """The only files that it can change, or None if it can change any."""
 
 
-class Header(Struct):
+class _Header(Struct):
     root: bytes
     generation: int = 0
     copied_bytes: int = 0
@@ -105,7 +105,7 @@ class TreeBaseline:
     def __init__(self, app: AppContext, root: Path) -> None:
         folder = app.folders.state / _FOLDER
         self.path = folder / f"{_name_for(root)}.db"
-        self.header = Header(os.fsencode(root), generation=-1)
+        self.header = _Header(os.fsencode(root), generation=-1)
         self.is_stale = False
         """Whether another process has used it since this one's last turn."""
         top = repository_of(root) or root
@@ -244,13 +244,13 @@ class TreeBaseline:
             with suppress(StorageError):
                 self._execute("REPLACE INTO header VALUES (1, ?)", msgspec.msgpack.encode(self.header))
 
-    def _read_header(self) -> Header:
+    def _read_header(self) -> _Header:
         if not self.path.exists():  # It is new, or was pruned.
             self.close()
-        fresh = Header(self.header.root, generation=time.time_ns())
+        fresh = _Header(self.header.root, generation=time.time_ns())
         try:
             rows = self._execute("SELECT body FROM header")
-            header = msgspec.msgpack.decode(rows[0][0], type=Header) if rows else fresh
+            header = msgspec.msgpack.decode(rows[0][0], type=_Header) if rows else fresh
             if not header.key or header.key == self._sealer.fingerprint():
                 return header
         except StorageError as error:
@@ -296,7 +296,7 @@ def _roots(folder: Path) -> Iterator[Path]:
             rows = database.execute("SELECT body FROM header").fetchall()
             database.close()
             for (body,) in rows:
-                yield Path(os.fsdecode(msgspec.msgpack.decode(body, type=Header).root))
+                yield Path(os.fsdecode(msgspec.msgpack.decode(body, type=_Header).root))
 
 
 def _name_for(folder: Path) -> str:

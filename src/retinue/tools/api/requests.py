@@ -17,7 +17,7 @@ from retinue.core.ports.tools import ToolError
 from retinue.core.settings.apis import ApiGrant
 from retinue.tools.api import limits
 from retinue.tools.api.catalog import ApiCatalog, ApiOperation, ArgumentSlot, Body
-from retinue.tools.api.uploads import Upload, path_in
+from retinue.tools.api.uploads import FileArgument, path_in
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "QUERY")
 # With one of these, a server would act on another method, host or path than the policy has judged.
@@ -63,7 +63,7 @@ def as_bad_arguments() -> Iterator[None]:
 
 
 def build_request(
-    server: str, operation: ApiOperation, arguments: dict[str, Any], uploads: Mapping[str, Upload]
+    server: str, operation: ApiOperation, arguments: dict[str, Any], uploads: Mapping[str, FileArgument]
 ) -> ApiRequest:
     """Build a request. `arguments` must match the operation's schema and include the pinned ones."""
     with as_bad_arguments():
@@ -124,7 +124,7 @@ def is_header_name(name: str) -> bool:
 
 
 def _rest(
-    server: str, operation: ApiOperation, arguments: dict[str, Any], uploads: Mapping[str, Upload]
+    server: str, operation: ApiOperation, arguments: dict[str, Any], uploads: Mapping[str, FileArgument]
 ) -> ApiRequest:
     values = [(_slot(slot), _with_integers(arguments.get(slot.key))) for slot in operation.parameters]
     target, headers = encoding.encode_target(operation.path, values)
@@ -203,7 +203,7 @@ def _with_integers(value: Any) -> Any:
     return int(value) if isinstance(value, float) and str(value).endswith(".0") else value
 
 
-def _content(body: Body, value: Any, uploads: Mapping[str, Upload]) -> tuple[bytes, str]:
+def _content(body: Body, value: Any, uploads: Mapping[str, FileArgument]) -> tuple[bytes, str]:
     """Return a body's content and its type."""
     if body.framing:
         return Framing(*body.framing).join(value).encode(), body.content_type
@@ -219,7 +219,7 @@ def _content(body: Body, value: Any, uploads: Mapping[str, Upload]) -> tuple[byt
     return encoding.encode_body(body.medium, body.content_type, value, list(map(_slot, body.fields)))
 
 
-def _as_file(slot: ArgumentSlot, value: Any, uploads: Mapping[str, Upload]) -> Any:
+def _as_file(slot: ArgumentSlot, value: Any, uploads: Mapping[str, FileArgument]) -> Any:
     """Return the files in a value. A model gives each by its path, or its content as text."""
     if isinstance(value, list):
         return [_as_file(slot, item, uploads) for item in value]

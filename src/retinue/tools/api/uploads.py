@@ -16,7 +16,7 @@ from retinue.tools.workspace.opening import read_up_to
 from retinue.tools.workspace.paths import WorkspacePath, locate_existing, require_regular, unreadable_error
 
 
-class Upload(Struct, frozen=True):
+class FileArgument(Struct, frozen=True):
     """A file as it was when the call was planned, which is what the call sends."""
 
     content: bytes
@@ -33,9 +33,9 @@ def path_in(value: Any) -> str | None:
     return path if isinstance(path, str) else None
 
 
-def read_uploads(body: Body | None, value: Any, context: ToolContext) -> dict[str, Upload]:
+def read_uploads(body: Body | None, value: Any, context: ToolContext) -> dict[str, FileArgument]:
     """Read the files that a body names, and return them by their paths as given."""
-    uploads: dict[str, Upload] = {}
+    uploads: dict[str, FileArgument] = {}
     room = limits.API_UPLOAD_BYTES
     for given in map(path_in, _file_values(body, value)):
         if given is not None:
@@ -52,7 +52,7 @@ def _file_values(body: Body | None, value: Any) -> Iterator[Any]:
             yield from member if isinstance(member, list) else [member]
 
 
-def _read(given: str, room: int, context: ToolContext) -> Upload:
+def _read(given: str, room: int, context: ToolContext) -> FileArgument:
     from mimetypes import guess_type
 
     place = locate_existing(given, context)
@@ -68,7 +68,7 @@ def _read(given: str, room: int, context: ToolContext) -> Upload:
     effect = Effect(
         "read", summary, (Capability.READ,), place.name, caution=place.caution, digest=digest(content)
     )
-    return Upload(content, name, None if compression else media_type, effect)
+    return FileArgument(content, name, None if compression else media_type, effect)
 
 
 def _content(place: WorkspacePath, room: int) -> bytes:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from retinue.codegen.document.checking import convert_setting
 from retinue.codegen.document.graphql.fragments import Fragments
 from retinue.codegen.document.graphql.sdl import Field, Sdl, description_of
-from retinue.codegen.document.graphql.selections import Selection
+from retinue.codegen.document.graphql.selections import FieldSelector
 from retinue.codegen.document.graphql.types import Scalar, Types
 from retinue.codegen.document.graphql.validation import Validator
 from retinue.codegen.document.issues import DocumentError, Issue
@@ -172,7 +172,7 @@ class _OperationBuilder:
         if custom is None:
             fragment = self._fragments.details(on)
             return f" {{ ...{fragment.name} }}", list(fragment.texts.values()), fragment.schema, {}
-        selection = Selection(self._types, on, custom)
+        selection = FieldSelector(self._types, on, custom)
         return f" {selection.text}", [], selection.schema, selection.variables
 
 

@@ -18,7 +18,7 @@ class _PlainStrings(graphql.Visitor):
         return ast.StringValueNode(value=node.value) if node.block else None
 
 
-class Selection:
+class FieldSelector:
     """A parsed selection. Creating one raises `ValueError` if the selection is invalid."""
 
     def __init__(self, types: Types, on: TypeDefinition, text: str) -> None:

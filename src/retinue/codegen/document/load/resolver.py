@@ -249,7 +249,7 @@ class Resolver:
 
             if nearest := get_close_matches(key, node, n=1):
                 return f"Did you mean {nearest[0]!r}?"
-        return "Add it, or correct the reference."
+        return "What needs it is left out."
 
     def _resolve_by_id(self, ref: str, file: str, at: str) -> Target | None:
         """Return the target that `ref` names by `$id` or anchor, if there is one."""

@@ -61,7 +61,7 @@ def encoding_warnings(content: bytes, location: str) -> list[Issue]:
     line = text.count("\n", 0, word.start()) + 1
     message = (
         f"The file is not UTF-8, so it was read as {name}, in which line {line} has {word[0]!r}. "
-        "Check that, and save the file as UTF-8."
+        "If that is wrong, so is such text in the code: generate from a copy in UTF-8."
     )
     return [Issue("warning", location, message)]
 

@@ -36,7 +36,9 @@ class Tree:
             raise DocumentError("", f"This is not an OpenAPI document: {_describe_content(root)}")
         self.dialect = _dialect(root, self.issues)
         if "$ref" in root:
-            message = "A document cannot be a reference, so this is ignored. Refer to each section instead."
+            message = (
+                "A document cannot be a reference, so this is ignored. Nothing is generated from its target."
+            )
             self.issues.append(Issue("warning", "/$ref", message))
             root = {key: value for key, value in root.items() if key != "$ref"}
         self._origins = Origins()

@@ -16,7 +16,7 @@ _LITERAL = re.compile(r"[\w~-][\w.~-]*", re.ASCII)
 _WILDCARDS = {"*": "[^/]+", ANY_SEGMENTS: ".+"}
 
 
-class Selector(NamedTuple):
+class RouteSelector(NamedTuple):
     """A query field or a header that a request must have to be one for an operation."""
 
     place: str
@@ -63,7 +63,7 @@ def pattern_of(segments: str) -> str:
     return "/".join(steps).replace("/.+", "(?:/.+)?")
 
 
-def selectors_of(operation: Operation) -> tuple[Selector, ...]:
+def selectors_of(operation: Operation) -> tuple[RouteSelector, ...]:
     """Return what tells an operation from others with its method and path.
 
     That is its fixed query, and the required parameters that its fragment names, as in `/#Action=Run`.
@@ -72,14 +72,14 @@ def selectors_of(operation: Operation) -> tuple[Selector, ...]:
     if not (fragment or "?" in address):
         return ()
     fixed = "&".join(pair for pair in address.partition("?")[2].split("&") if "{" not in pair)
-    selectors = [Selector("query", name, value or None) for name, value in parse_qsl(fixed, True)]
+    selectors = [RouteSelector("query", name, value or None) for name, value in parse_qsl(fixed, True)]
     places = {
         one.name: one.place
         for one in operation.parameters
         if one.required and one.place in ("query", "header")
     }
     selectors += [
-        Selector(places[name], name, value or None)
+        RouteSelector(places[name], name, value or None)
         for name, value in parse_qsl(fragment, True)
         if name in places
     ]

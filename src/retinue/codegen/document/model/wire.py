@@ -21,7 +21,7 @@ from retinue.codegen.document.model.items import (
 from retinue.codegen.document.model.paths import (
     ANY_SEGMENTS,
     PLACEHOLDER,
-    Selector,
+    RouteSelector,
     pattern_of,
     read_placeholder,
     selectors_of,
@@ -117,7 +117,7 @@ class Wire(Struct, frozen=True):
     """The responses in the order in which to match them: exact statuses, ranges, then `default`."""
     hidden_by: str
     """The route of an earlier operation that a server could not tell from this one, or empty."""
-    selectors: tuple[Selector, ...] = ()
+    selectors: tuple[RouteSelector, ...] = ()
     """What a request must have besides the method and the path, such as the fixed query."""
 
     @property

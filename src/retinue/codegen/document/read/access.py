@@ -58,7 +58,7 @@ class AccessReader:
         choices = _texts(raw.get("enum"))
         default = raw.get("default", choices[0] if choices else "")
         if isinstance(default, float):
-            message = f"This is a number, so it is read as {default}, with no further zeros. Quote it."
+            message = f"This is a number, so clients put {default} in the URL, with no further zeros."
             self._issues.append(Issue("warning", f"{at}/default", message))
         return Variable(str(default), choices, text_of(raw.get("description")))
 

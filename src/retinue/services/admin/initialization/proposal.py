@@ -71,7 +71,7 @@ def propose_apis(
 def settings_text(apis: dict[str, ApiSettings], checks: dict[str, str]) -> str:
     tables = []
     for name, api in apis.items():
-        lines = [f"[apis.{name}]", f"source = {quoted(api.source)}"]
+        lines = [f"[apis.{name}]", f"source = {quoted(api.location)}"]
         lines += [
             f"generators = [{', '.join(map(quoted, api.generators))}]",
             f"output = {quoted(api.output)}",

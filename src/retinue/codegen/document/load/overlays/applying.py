@@ -10,8 +10,8 @@ from retinue.codegen.document import limits
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.load.decoding import decode
 from retinue.codegen.document.load.origins import Expanded
-from retinue.codegen.document.load.overlays.places import Place
-from retinue.codegen.document.load.overlays.reading import Action, read_actions
+from retinue.codegen.document.load.overlays.places import OverlaidPlace
+from retinue.codegen.document.load.overlays.reading import OverlayAction, read_actions
 from retinue.codegen.document.load.text import TOO_DEEP
 from retinue.codegen.document.sources import OverlaidRoot, Sources
 from retinue.core.errors import suggest
@@ -20,7 +20,7 @@ from retinue.core.limits import MIB
 
 class Overlaid(NamedTuple):
     sources: Sources
-    places: Place
+    places: OverlaidPlace
     issues: list[Issue]
 
 
@@ -46,25 +46,25 @@ def apply_overlays(sources: Sources) -> Overlaid:
 
 class _Editor:
     def __init__(self, root: Any, *, is_split: bool) -> None:
-        self.places = Place("")
+        self.places = OverlaidPlace("")
         self._root = root
         self._is_split = is_split
         self._jsonpath = _JsonPath()
         self._room = limits.OVERLAID_BYTES
 
-    def apply(self, action: Action) -> None:
+    def apply(self, action: OverlayAction) -> None:
         targets = self._select(action, "target")
         if action.fields.get("remove"):
             self._remove(action, targets)
         elif "update" in action.fields:
-            self._update(action, targets, action.fields["update"], Place(f"{action.at}/update"))
+            self._update(action, targets, action.fields["update"], OverlaidPlace(f"{action.at}/update"))
         elif "copy" in action.fields:
             source, *others = self._select(action, "copy")
             if others:
                 raise action.error(f"`copy` must match one value, and matches {len(others) + 1:,}.")
             self._update(action, targets, source.value, self.places.reach(source.location).copy())
 
-    def _select(self, action: Action, key: str) -> list[JSONPathNode]:
+    def _select(self, action: OverlayAction, key: str) -> list[JSONPathNode]:
         written = action.fields[key].strip()
         try:
             query = self._jsonpath.compile(written)
@@ -94,9 +94,9 @@ class _Editor:
         hint = suggest(name, last.value) if 0 < len(last.value) <= limits.SUGGESTION_CANDIDATES else ""
         return f"{last.path()} has no `{name}`. {hint}".strip()
 
-    def _remove(self, action: Action, targets: list[JSONPathNode]) -> None:
+    def _remove(self, action: OverlayAction, targets: list[JSONPathNode]) -> None:
         # Every owner is found before any list shifts.
-        owners: dict[int, tuple[Any, Place, set[str | int]]] = {}
+        owners: dict[int, tuple[Any, OverlaidPlace, set[str | int]]] = {}
         for node in targets:
             if node.parent is None:
                 raise action.error("The whole document cannot be removed.")
@@ -110,7 +110,9 @@ class _Editor:
                 for key in keys:
                     del owner[key]
 
-    def _update(self, action: Action, targets: list[JSONPathNode], value: object, origin: Place) -> None:
+    def _update(
+        self, action: OverlayAction, targets: list[JSONPathNode], value: object, origin: OverlaidPlace
+    ) -> None:
         if len(kinds := sorted({_kind(node.value) for node in targets})) > 1:
             raise action.error(f"`target` matches {kinds[0]} and {kinds[1]}. Narrow it to one kind.")
         encoded = json.encode(value)
@@ -132,7 +134,9 @@ class _Editor:
                 _set(node.parent.value, owner_place, node.location[-1], new, origin, action)
 
 
-def _merge(action: Action, old: Any, place: Place, new: Any, origin: Place, path: str) -> None:
+def _merge(
+    action: OverlayAction, old: Any, place: OverlaidPlace, new: Any, origin: OverlaidPlace, path: str
+) -> None:
     """Merge an object into an object, or add a list's items to a list."""
     if isinstance(new, list):
         for index, item in enumerate(new):
@@ -149,7 +153,14 @@ def _merge(action: Action, old: Any, place: Place, new: Any, origin: Place, path
             _set(old, place, key, value, origin[key], action)
 
 
-def _set(owner: Any, place: Place, key: str | int, value: object, origin: Place, action: Action) -> None:
+def _set(
+    owner: Any,
+    place: OverlaidPlace,
+    key: str | int,
+    value: object,
+    origin: OverlaidPlace,
+    action: OverlayAction,
+) -> None:
     owner[key] = value
     place[key] = origin.copy()
     is_keyword = isinstance(key, str) and not key.startswith("x-") and not isinstance(value, dict | list)
@@ -163,6 +174,6 @@ def _kind(value: object) -> str:
     )
 
 
-def _mismatch(action: Action, path: str, old: object, new: object) -> DocumentError:
+def _mismatch(action: OverlayAction, path: str, old: object, new: object) -> DocumentError:
     problem = f"{path} is {_kind(old)}, so {_kind(new)} cannot be merged into it."
     return action.error(f"{problem} To replace it, remove it in an earlier action and update its parent.")

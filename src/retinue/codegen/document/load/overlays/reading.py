@@ -13,7 +13,7 @@ _CHANGES = ("update", "copy", "remove")
 _KEYS = ("target", "description", *_CHANGES)
 
 
-class Action(NamedTuple):
+class OverlayAction(NamedTuple):
     file: str
     content: bytes
     number: int
@@ -30,7 +30,7 @@ class Action(NamedTuple):
         return DocumentError(self.at, f"Line {line}: {problem}" if line else problem)
 
 
-def read_actions(file: str, content: bytes, issues: list[Issue]) -> list[Action]:
+def read_actions(file: str, content: bytes, issues: list[Issue]) -> list[OverlayAction]:
     overlay = decode(content, f"{file}#", issues)
     if not isinstance(overlay, dict) or "overlay" not in overlay:
         raise DocumentError(f"{file}#", "This is not an overlay, which starts with `overlay: 1.1.0`.")
@@ -40,7 +40,9 @@ def read_actions(file: str, content: bytes, issues: list[Issue]) -> list[Action]
     listed = overlay.get("actions")
     if not isinstance(listed, list) or not listed:
         raise DocumentError(f"{file}#/actions", "An overlay needs `actions`, a list of at least one.")
-    actions = [Action(file, content, number, each, version[1] == "1") for number, each in enumerate(listed)]
+    actions = [
+        OverlayAction(file, content, number, each, version[1] == "1") for number, each in enumerate(listed)
+    ]
     for action in actions:
         if problem := _problem(action.fields):
             raise action.error(problem)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote_plus
@@ -51,6 +52,8 @@ class Body:
     def to_data(self, value: Any) -> Any:
         if self.medium in ("text", "binary"):
             return value
+        if self.medium == "json" and _holds_decimal(value):  # Only its model says if it is sent as a number.
+            value = self.adapter.dump_python(value, mode="json", by_alias=True, warnings=False)
         return self.mask(_with_files(value) if self.medium == "multipart" else plain(value))
 
     def encode(self, data: Any, content_type: str | None) -> tuple[bytes, str]:
@@ -98,6 +101,12 @@ class Body:
 def plain(value: Any) -> Any:
     """Convert a value to JSON data, with the property names of the wire."""
     return to_jsonable_python(value, by_alias=True)
+
+
+def _holds_decimal(value: object) -> bool:
+    if isinstance(value, list | dict):
+        return any(map(_holds_decimal, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Decimal)
 
 
 def essence(media_type: str) -> str:
