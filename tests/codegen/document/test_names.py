@@ -79,6 +79,7 @@ print(Dog.model_validate({"pet_nm": "c"}).name, *User.model_fields)
         ({"operations": {"all": "!"}}, "/paths/~1users/get", "no letter or digit"),
         ({"groups": {"pets": "Users"}}, "", "To join groups"),
         ({"models": {"Pet": "user"}}, "/components/schemas/Pet", "`Pet` and `User` one name"),
+        ({"models": {"User": "PetInput"}}, "/components/schemas/User", "one name, `Pet Input`"),
         ({"models": {"/Cat/": "x"}}, "", "matches no model"),
         ({"fields": {"bark": "petNm"}}, "/components/schemas/Dog/allOf/1/properties/bark", "one name"),
         ({"fields": {"User.bark": "x"}}, "", "matches no field"),

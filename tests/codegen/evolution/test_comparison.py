@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from retinue.codegen.document.model.settings import Names
 from retinue.codegen.document.parse import parse
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.evolution.comparison import compare
@@ -397,3 +398,13 @@ def test_explode_changes_nothing_in_a_deep_object():
 
     assert told(filtering(style="deepObject"), filtering(style="deepObject", explode=True)) == {}
     assert told(filtering(style="deepObject"), filtering(style="form")) != {}
+
+
+def test_a_change_of_the_users_own_names_breaks_only_code():
+    sources = Sources("api", {"api": json.dumps(sending(RESPONSES, Pet=thing(species=TEXT))).encode()})
+    renamed = Names(models={"Pet": "Animal"}, fields={"species": "kind"})
+    old, new = (take_snapshot(parse(sources, names=names)[0]) for names in (None, renamed))
+    assert {(one.subject, one.detail, one.breaks) for one in compare(old, new)} == {
+        ("Pet", "now generated as Animal", (CODE,)),
+        ("Pet.species", "now generated as kind", (CODE,)),
+    }

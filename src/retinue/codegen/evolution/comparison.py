@@ -65,7 +65,10 @@ def differences(old: ApiShape, new: ApiShape) -> list[Difference]:
 def _compare_models(walk: SchemaWalk) -> None:
     old, new = walk.old.models, walk.new.models
     for name in sorted(old.keys() & new.keys(), reverse=True):
-        walk.models(name, name)
+        unit = walk.models(name, name)
+        if old[name].names[:1] != new[name].names[:1] and old[name].names and new[name].names:
+            point = ComparisonPoint(unit, name, "model", Anchor("names", old[name]), BOTH, (new[name].at,))
+            walk.note(point, "renamed", f"now generated as {new[name].names[0]}", new[name].at, code=True)
     walk.finish()
     removed = sorted(old.keys() - new.keys() - walk.renamed.keys())
     added = sorted(new.keys() - old.keys() - {*walk.renamed.values()})

@@ -65,6 +65,8 @@ class Endpoints:
         if old.name != new.name:
             detail = f"renamed to {new.id}" if old.id != new.id else f"now generated as {new.name}"
             note(point, "renamed", detail, new.at, BOTH if self._walk.new.graphql else NEITHER, code=True)
+        elif old.member != new.member:
+            note(call, "renamed", f"now generated as {new.member or new.name}", new.at, code=True)
         if _route_key(old) != _route_key(new) and not (self._walk.new.graphql and old.method == new.method):
             note(call, "moved", f"moved from {old.route} to {new.route}", new.at, BOTH)
         elif old.tag != new.tag:

@@ -125,6 +125,8 @@ class SchemaWalk:
                     after.at,
                     BOTH,
                 )
+            elif before.spelling != after.spelling:
+                self.note(here, "renamed", f"now generated as {after.spelling or name}", after.at, code=True)
             self.property(here, before, after, Anchor("omits", old, name))
         # A GraphQL result has only what was selected. Inputs are closed.
         is_selected = self.new.graphql and part == "property" and not _is_closed(new)

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class UserCredentials:
-    """The implementation of `Credentials`. It reads nothing until something is fetched."""
+    """The implementation of `Signer`. It reads nothing until something is fetched."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ

@@ -125,7 +125,7 @@ class ModelRenames:
             refuse_collisions(
                 WantedName(entry.candidates[0], entry.item, self._applied.get(key))
                 for key, entry in entries.items()
-                if entry.precedence < 3
+                if not key.startswith("Part ")  # A part may have the same first candidate as its model.
             )
 
 

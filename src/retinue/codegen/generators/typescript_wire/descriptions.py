@@ -75,7 +75,7 @@ def framing_literal(projection: Projection[Any], framing: Framing) -> Snippet:
 
 
 def selectors_literal(wire: Wire) -> Snippet:
-    """Return an array with each `RouteSelector` of `routing.ts`."""
+    """Return an array with each `Selector` of `routing.ts`."""
     return literal([[part for part in selector if part is not None] for selector in wire.selectors])
 
 
