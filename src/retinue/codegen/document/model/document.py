@@ -9,7 +9,18 @@ from msgspec import Struct
 from retinue.codegen.document.model.access import Scheme, Server
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.names import Name
-from retinue.codegen.document.model.schemas import Checked, Enum, Number, Object, Ref, Schema, String, Union
+from retinue.codegen.document.model.schemas import (
+    Checked,
+    Enum,
+    Number,
+    Object,
+    Ref,
+    Schema,
+    Selection,
+    Selector,
+    String,
+    Union,
+)
 from retinue.codegen.document.model.settings import OwnType
 from retinue.codegen.document.sources import Sources
 
@@ -109,6 +120,23 @@ class Document(Struct, frozen=True, eq=False, dict=True):
             if name in parts and (values := _allowed(self.resolve(parts[name]), texts)):
                 parts[name] = Enum(parts[name].at, False, parts[name].notes, values)
         return parts
+
+    def selection(self, union: Union) -> Selection | None:
+        """Return the property that names a union's member, even if a validator has no need of it."""
+        if union.selection:
+            return union.selection
+        members = [self.objects(member) for member in union.members]
+        names = (name for records in members for one in records for name in self.discriminants.get(one.at, ()))
+        for name in [union.tag] if union.tag else dict.fromkeys(names):
+            values = [self._tags(records, name) for records in members]
+            if all(values) and len(set().union(*values)) == sum(map(len, values)):
+                return Selection(name, tuple(map(Selector, values)))
+        return None
+
+    def _tags(self, records: list[Object], name: str) -> tuple[str, ...]:
+        labels = (self.resolve(part) for record in records if (part := self.tagged(record).get(name)))
+        values = (value for label in labels if isinstance(label, Enum) for value in label.values)
+        return tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
 
     def examples(self, schema: Schema) -> list[Any]:
         """Return the schema's examples, with those of the body or parameter that holds it.

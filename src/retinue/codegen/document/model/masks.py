@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.items import Model
-from retinue.codegen.document.model.schemas import Array, Checked, Enum, Object, Ref, Schema, Union
+from retinue.codegen.document.model.schemas import Array, Checked, Object, Ref, Schema, Union
 
 
 class Mask(Struct, frozen=True):
@@ -27,7 +27,7 @@ class Mask(Struct, frozen=True):
     named: "tuple[tuple[str, Mask | Model | None], ...]" = ()
     """Masks by a record's property or by the tag's value. A model stands for its mask, and None keeps all."""
     parts: "tuple[Mask | Model, ...]" = ()
-    """The inner masks. A record has at most one, for its additional properties."""
+    """The inner masks. A record has at most one, for its additional properties, and `by_tag` for other tags."""
 
 
 class Masks:
@@ -56,10 +56,8 @@ class Masks:
                 return self.of(schema.schema)
             case Array() if item := self._every([*schema.prefix, schema.items]):
                 return Mask("each", parts=(item,))
-            case Union() if schema.tag and (tagged := self._by_tag(schema, schema.tag)):
-                return Mask("by_tag", (schema.tag,), tuple(tagged.items()))
-            case Union():  # no tag tells the members apart
-                return self._every(list(schema.members))
+            case Union():
+                return self._union(schema)
             case Object():
                 return self._record(schema)
         return None
@@ -72,18 +70,17 @@ class Masks:
             return None
         return Mask("record", tuple(sorted(hidden)), inside, (others,) if others else ())
 
-    def _by_tag(self, union: Union, tag: str) -> dict[str, Mask | Model]:
-        """Return the members' masks by tag value, or nothing if some member's tag is not an enum."""
-        masks: dict[str, Mask | Model] = {}
-        for member in union.members:
-            record = self._document.resolve(member)
-            label = self._document.properties(record).get(tag) if isinstance(record, Object) else None
-            label = self._document.resolve(label) if label else None
-            if not isinstance(label, Enum):
-                return {}
-            if mask := self.of(member):
-                masks |= dict.fromkeys(map(str, label.values), mask)
-        return masks
+    def _union(self, union: Union) -> Mask | Model | None:
+        """Return the mask of the member that a value names. One that names none gets those of all."""
+        others = self._every(list(union.members))
+        if not (others and (selection := self._document.selection(union))):
+            return others
+        if selection.default is not None:
+            not_objects = (member for member in union.members if not self._document.objects(member))
+            others = self._every([union.members[selection.default], *not_objects])
+        pairs = zip(map(self.of, union.members), selection.selectors, strict=True)
+        named = tuple((value, mask) for mask, one in pairs if mask != others for value in one.values)
+        return Mask("by_tag", (selection.name,), named, (others,) if others else ()) if named else others
 
     def _every(self, schemas: list[Schema]) -> Mask | Model | None:
         masks = tuple(dict.fromkeys(filter(None, map(self.of, schemas))))

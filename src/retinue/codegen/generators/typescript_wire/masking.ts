@@ -36,10 +36,10 @@ export function every(...masks: Mask[]): Mask {
   return (value) => masks.reduce((masked, mask) => mask(masked), value);
 }
 
-export function byTag(tag: string, masks: Masks): Mask {
+export function byTag(tag: string, masks: Masks, others: Mask = keep): Mask {
   return (given) => {
     const value = plain(given);
     const label = isRecord(value) && value[tag];
-    return typeof label === "string" ? among(masks, label, keep)(value) : value;
+    return (typeof label === "string" ? among(masks, label, others) : others)(value);
   };
 }

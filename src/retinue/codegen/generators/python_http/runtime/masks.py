@@ -28,5 +28,9 @@ def every(*masks: Mask) -> Mask:
     return lambda value: reduce(lambda masked, mask: mask(masked), masks, value)
 
 
-def by_tag(tag: str, masks: Mapping[str, Mask]) -> Mask:
-    return lambda value: masks.get(str(value.get(tag)), keep)(value) if isinstance(value, dict) else value
+def by_tag(tag: str, masks: Mapping[str, Mask], others: Mask = keep) -> Mask:
+    def mask(value: Any) -> Any:
+        label = value.get(tag) if isinstance(value, dict) else None
+        return (masks.get(label, others) if isinstance(label, str) else others)(value)
+
+    return mask
