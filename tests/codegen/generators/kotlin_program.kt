@@ -37,6 +37,9 @@ class Pets : PetsService {
 
     override fun guarded(body: Pet, call: Call) = GuardedReply.Ok(jackson.valueToTree(call.principal))
 
+    override fun classes(body: ClassesBody, call: Call) =
+        ClassesReply.Ok(jackson.valueToTree(listOf<Any>(body.post, body.mail, body.tool).map { it.javaClass.simpleName }))
+
     override fun mine(call: Call) = MineReply.Ok(jackson.valueToTree("mine"))
 
     override fun byName(path: ByNamePath, call: Call) = ByNameReply.Ok(jackson.valueToTree(path))

@@ -18,6 +18,7 @@ HERE = Path(__file__).parent
 JACKSON, SERVER = (3, "kotlin_boot.kt") if BOOT_JARS else (2, "kotlin_jetty.kt")
 CASES = [json.loads(line) for line in (HERE / "cases.jsonl").read_text().split("\n") if line]
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+CLOSED = {"additionalProperties": False}
 HOSTILE = 'a /* b */ ${c} $d \\ \f " /*/ \u2028'
 ODD_NAMES = ["class", "in", "fooBar", "foo_bar", "isFooBar", "$ref", "+1", "-1", "", "2", "名", "😀", HOSTILE]
 ODD_NAMES += ["additionalProperties", "copy", "URL", "_"]
@@ -49,6 +50,17 @@ SCHEMAS = {
     "Clashes": record(**{name: ref(name) for name in CLASHING}, all=array(TEXT)),
     "Account": record(id=INTEGER | {"readOnly": True}, name=TEXT),
     "NotFound": needing(reason=TEXT),
+    "Parcel": needing(kind=TEXT) | {"discriminator": {"propertyName": "kind"}},
+    "Crate": {"allOf": [ref("Parcel"), record(v=INTEGER)]},
+    "Letter": {"allOf": [ref("Parcel"), record(v=TEXT)]},
+    "Post": {"oneOf": [ref("Crate"), ref("Letter")]},
+    "Mail": {
+        "oneOf": [ref("Crate"), ref("Letter")],
+        "discriminator": {"propertyName": "kind", "defaultMapping": "Letter"},
+    },
+    "Tool": needing(kind=TEXT) | CLOSED | {"discriminator": {"propertyName": "kind"}},
+    "Saw": {"allOf": [ref("Tool"), record(teeth=INTEGER) | CLOSED]},
+    "Jigsaw": {"allOf": [ref("Saw"), record(watts=INTEGER) | CLOSED]},
     **{name: needing(n=INTEGER) for name in CLASHING},
 }
 WIDE = {f"p_{n}": n for n in range(1, 450)} | {"more": None, "additionalProperties": "own"}
@@ -131,6 +143,13 @@ PATHS = {
     "/pets/mine": {"get": operation("mine")},
     "/uploads": {
         "post": operation("upload", requestBody=content(UPLOAD, "multipart/form-data") | {"required": True})
+    },
+    "/classes": {
+        "post": operation(
+            "classes",
+            requestBody=content(needing(post=ref("Post"), mail=ref("Mail"), tool=ref("Tool")))
+            | {"required": True},
+        )
     },
     "/guarded": {
         "post": operation(
@@ -242,7 +261,7 @@ class Program:
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kotlin")
     shop = generate_shop()
-    assert shop.manifest.issues == []
+    assert [issue for issue in shop.manifest.issues if issue.level != "info"] == []
     write(shop, folder / "src")
     shutil.copy(HERE / "kotlin_program.kt", folder / "src")
     shutil.copy(HERE / SERVER, folder / "src")
@@ -279,6 +298,19 @@ def test_the_output_imports_only_the_jackson_that_was_asked_for():
     assert packages(generate_shop(3)) == {shared, b"tools.jackson.core", b"tools.jackson.databind"}
     by_default = packages(generate(SHOP, ["kotlin", "kotlin-spring"]))
     assert by_default == {shared, b"com.fasterxml.jackson.core", b"com.fasterxml.jackson.databind"}
+
+
+@pytest.mark.parametrize(
+    ("kinds", "classes"),
+    [
+        (["Letter", "Crate", "Saw"], ["Letter", "Crate", "SawBase"]),
+        (["Crate", "Letter", "Tool"], ["Crate", "Letter", "ToolBase"]),
+        (["other", "other", "Jigsaw"], ["Crate", "Letter", "Jigsaw"]),
+    ],
+)
+def test_a_discriminator_selects_the_class(program, kinds, classes):
+    body = {name: {"kind": kind} for name, kind in zip(["post", "mail", "tool"], kinds, strict=True)}
+    assert program.http.post("/classes", json=body).json() == classes
 
 
 def test_a_request_loses_what_is_read_only(program):
@@ -326,6 +358,7 @@ def test_a_value_round_trips(program, model, value):
         ("Pet", CAT | {"lives": "7"}),
         ("Pet", CAT | {"lives": None}),
         ("Thing", [True]),
+        ("Post", {"kind": "Letter", "v": 1}),
         ("Pet", {"kind": 7}),
         ("Pet", CAT | {"lives": 10**400}),
         ("Pet", CAT | {"lives": 1.5}),

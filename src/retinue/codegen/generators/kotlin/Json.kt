@@ -140,17 +140,22 @@ abstract class ValueReader<T>(build: Readers.() -> Reader<T>) : Reader<T> by rea
 
 /**
  * Reads a union: by its tag, or else as the member that fits and leaves the fewest properties unknown.
- * The first member wins a tie.
+ * The first member wins a tie. Unless the union [isOpen], a value must have one of its tags.
  */
-abstract class UnionReader<T>(private val tag: String? = null, members: Members<T>.() -> Unit) : Reader<T> {
+abstract class UnionReader<T>(
+    private val tag: String? = null,
+    private val isOpen: Boolean = false,
+    members: Members<T>.() -> Unit,
+) : Reader<T> {
     private val members by lazy { Members<T>().apply(members) }
 
-    override fun read(json: JsonNode): T = if (tag == null) remembered(json) else byTag(tag, json)
-
-    private fun byTag(tag: String, json: JsonNode): T {
+    override fun read(json: JsonNode): T {
+        if (tag == null) return remembered(json)
+        val member = if (json.isObject) members.tagged[json[tag]?.textOrNull()] ?: members.default else null
+        if (member != null) return member.read(json)
+        if (isOpen) return remembered(json)
         if (!json.isObject) mismatch("must be an object")
-        val member = gathering { at(tag) { members.tagged[json[tag]?.textOrNull()] ?: notAmong(members.tagged.keys) } }
-        return member!!.read(json)
+        return gathering { at<T>(tag) { notAmong(members.tagged.keys) } }!!
     }
 
     // Without this, nested unions would take time that is exponential in the depth of the value.
@@ -184,6 +189,13 @@ abstract class UnionReader<T>(private val tag: String? = null, members: Members<
 class Members<T> internal constructor() : Readers() {
     internal val all = ArrayList<Reader<T>>()
     internal val tagged = LinkedHashMap<String?, Reader<T>>()
+    internal var default: Reader<T>? = null
+
+    /** Adds the member that also takes the objects with any other tag, or with none. */
+    fun fallback(reader: Reader<T>, vararg tags: String) {
+        member(reader, *tags)
+        default = reader
+    }
 
     fun member(reader: Reader<T>, vararg tags: String) {
         all += reader

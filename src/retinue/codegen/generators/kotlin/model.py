@@ -11,6 +11,7 @@ from retinue.codegen.authoring import (
     Model,
     Name,
     Notes,
+    Nothing,
     Object,
     Schema,
     Snippet,
@@ -18,7 +19,7 @@ from retinue.codegen.authoring import (
     fingerprint,
     reshaped,
 )
-from retinue.codegen.generators.kotlin.catalog import members, needs_class, unwrap
+from retinue.codegen.generators.kotlin.catalog import needs_class, unwrap
 from retinue.codegen.generators.kotlin.limits import WORD_CHARACTERS
 from retinue.codegen.generators.kotlin.records import DataClassRenderer
 from retinue.codegen.generators.kotlin.types import LIBRARIES, TypeRenderer, use
@@ -118,21 +119,29 @@ class KotlinModel(KotlinProjection[Model]):
         """
         classes, wrapped_members = [], []
         wrappers: dict[Snippet, str] = {}
-        for member in members(schema):
-            if model := self._types.catalog.class_of(member, self.subject):
-                tags = map(literal, self._tags(model.schema, schema.tag))
-                classes.append(call("member", [self.insert(KotlinModel, model), *tags]))
+        selection = schema.selection
+        for index, member in enumerate(schema.members):
+            if isinstance(member, Nothing):
+                continue
+            model = self._types.catalog.class_of(member, self.subject)
+            function = "fallback" if selection and selection.default == index else "member"
+            record = model.schema if model else self.document.resolve(member)
+            values = selection.selectors[index].values if selection else self._tags(record, schema.tag)
+            tags = map(literal, values)
+            if model:
+                classes.append(call(function, [self.insert(KotlinModel, model), *tags]))
                 continue
             code, reader = self._types.not_null(member, self.subject)
             if code not in wrappers:
                 wrappers[code] = self._wrapper_name(code, list(wrappers.values()))
-            tags = map(literal, self._tags(self.document.resolve(member), schema.tag))
-            wrapped_members.append(f"member({', '.join([f'{reader}.into(::{wrappers[code]})', *tags])})")
+            wrapped_members.append(f"{function}({', '.join([f'{reader}.into(::{wrappers[code]})', *tags])})")
         lines = [
             f"data class {wrapper}({self._value_parameter(code)}) : {name}"
             for code, wrapper in wrappers.items()
         ]
         tag = f"tag = {literal(schema.tag)}, " if schema.tag else ""
+        if selection:
+            tag = f"tag = {literal(selection.name)}, isOpen = true, "
         readers = block(f"{tag}members =", dict.fromkeys(classes + wrapped_members))
         companion = f"companion object : {use(self, 'UnionReader')}<{name}>({readers})"
         return block(f"sealed interface {name}{supertypes}", ["\n".join(lines), companion], "\n\n")
