@@ -9,6 +9,7 @@ from tests.support.generated import api, check_python, generate, record, ref, ru
 from tests.support.node import check_types, run_typescript
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+FILE, BYTES = TEXT | {"format": "binary"}, {"bytes": [137, 255, 0]}
 CLOSED, READ_ONLY = {"additionalProperties": False}, {"readOnly": True}
 BY_KIND = {"discriminator": {"propertyName": "kind"}}
 PARENT = record(kind=TEXT) | {"required": ["kind"]} | CLOSED | BY_KIND
@@ -38,9 +39,20 @@ SCHEMAS = {
     "Count": member(TEXT, v=WHOLE, weight=WHOLE),
     "Word": member(TEXT, v=TEXT, weight=WHOLE | READ_ONLY),
     "Apart": {"oneOf": [ref("Count"), ref("Word")]} | BY_KIND,
+    "Paper": PARENT,
+    "Scan": child("Paper", file=FILE, v=WHOLE, about=record(dpi=WHOLE)),
+    "Note": child("Paper", file=TEXT, v=TEXT, about=TEXT),
+    "Memo": child("Note", urgent={"type": "boolean"}),
+    "Tagged": {"oneOf": [member({"const": "n"}, v=WHOLE), member({"const": "a b"}, v=TEXT)]},
 }
-JSON = "application/json"
+JSON, FORM, MULTIPART = "application/json", "application/x-www-form-urlencoded", "multipart/form-data"
 BODIES = {name.lower(): (JSON, ref(name)) for name in ("Parcel", "Open", "Defaulted", "Apart")}
+BODIES |= {
+    "upload": (MULTIPART, ref("Paper")),
+    "form": (FORM, ref("Paper")),
+    "tagged": (FORM, ref("Tagged")),
+    "either": (FORM, ref("Apart")),
+}
 # An operation, its body, and the properties that must not arrive
 CALLS = [
     ("parcel", {"kind": "Crate", "weight": 5}, []),
@@ -51,6 +63,15 @@ CALLS = [
     ("defaulted", {"weight": 5}, []),
     ("defaulted", {"kind": "Light", "weight": 5}, ["weight"]),
     ("apart", {"kind": "Count", "v": 1, "weight": 5}, []),
+    ("upload", {"kind": "Scan", "file": BYTES, "v": 7, "about": {"dpi": 300}}, []),
+    ("upload", {"kind": "Note", "v": "7"}, []),
+    ("upload", {"kind": "Note", "v": "1.50", "file": "none", "about": "{}"}, []),
+    ("upload", {"kind": "Memo", "v": "7", "urgent": True}, []),
+    ("form", {"kind": "Scan", "v": 7}, []),
+    ("form", {"kind": "Note", "v": "7", "about": "a b"}, []),
+    ("tagged", {"kind": "n", "v": 7}, []),
+    ("tagged", {"kind": "a b", "v": "7"}, []),
+    ("either", {"kind": "Word", "v": "7"}, []),
 ]
 PYTHON = """
 import json, sys

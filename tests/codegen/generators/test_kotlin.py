@@ -144,6 +144,13 @@ PATHS = {
     "/uploads": {
         "post": operation("upload", requestBody=content(UPLOAD, "multipart/form-data") | {"required": True})
     },
+    "/post": {
+        "post": operation(
+            "send",
+            tag="styles",
+            requestBody=content(ref("Post"), "multipart/form-data") | {"required": True},
+        )
+    },
     "/classes": {
         "post": operation(
             "classes",
@@ -434,6 +441,12 @@ def test_a_body_is_read_by_its_media_type(program):
     image = put(iter([b"\0", b"\xff"]), "image/gif")
     assert (image.headers["content-type"], image.content) == ("image/png", b"\xff\0")
     assert program.http.put("/pets").status_code == 204
+
+
+@pytest.mark.parametrize(("kind", "value"), [("Crate", 7), ("Letter", "7")])
+def test_a_form_is_read_as_the_member_that_it_names(program, kind, value):
+    reply = program.http.post("/post", files={"kind": (None, kind), "v": (None, "7")})
+    assert reply.json() == {"kind": kind, "v": value}
 
 
 def test_an_upload_arrives_whole(program):

@@ -27,6 +27,32 @@ def put(path):
     return call("put_photo", body={"file": path})
 
 
+def parts_of(request):
+    head = f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode()
+    parts = message_from_bytes(head + request.body, policy=policy.HTTP).iter_parts()
+    return [(one.get_filename(), one.get_content_type(), one.get_payload(decode=True)) for one in parts]
+
+
+def declare_upload(project, api, schema):
+    upload = operation("upload", "Upload", body={"multipart/form-data": {"schema": schema}})
+    declare(project, document(api.url, paths={"/upload": {"post": upload}}))
+    project.write("p.png", "").write_bytes(PHOTO)
+
+
+def test_a_field_is_a_file_only_in_the_member_that_says_so(project, api):
+    members = [
+        {"type": "object", "required": ["kind"], "properties": {"kind": {"const": kind}, "page": page}}
+        for kind, page in [("note", {"type": "string"}), ("scan", FILE)]
+    ]
+    declare_upload(project, api, {"oneOf": members})
+    bodies = [{"kind": "note", "page": "a"}, {"kind": "scan", "page": {"file": "p.png"}}]
+
+    ask(project, *(call("upload", body=body) for body in bodies))
+
+    pages = [parts_of(request)[1] for request in api.received]
+    assert pages == [(None, "text/plain", b"a"), ("p.png", "image/png", PHOTO)]
+
+
 def test_a_file_arrives_whole_with_its_type_and_its_name(project, api):
     declare_photos(project, api)
     given = {"file": "pictures/été.png"}
@@ -35,9 +61,7 @@ def test_a_file_arrives_whole_with_its_type_and_its_name(project, api):
 
     plain, multipart = api.received
     assert (plain.headers["Content-Type"], plain.body) == ("image/png", PHOTO)
-    head = f"Content-Type: {multipart.headers['Content-Type']}\r\n\r\n".encode()
-    parts = message_from_bytes(head + multipart.body, policy=policy.HTTP).iter_parts()
-    assert [(one.get_filename(), one.get_content_type(), one.get_payload(decode=True)) for one in parts] == [
+    assert parts_of(multipart) == [
         ("été.png", "image/png", PHOTO),
         ("more", "application/octet-stream", b"text"),
         ("été.png", "image/png", PHOTO),

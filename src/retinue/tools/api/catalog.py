@@ -45,6 +45,13 @@ class ArgumentSlot(Struct, frozen=True):
         return self.argument or self.name
 
 
+class FormCase(Struct, frozen=True):
+    """The fields that a form has when its tag is one of `values`."""
+
+    values: tuple[str, ...]
+    fields: tuple[ArgumentSlot, ...] = ()
+
+
 class Body(Struct, frozen=True):
     """How the argument `body` is encoded as the request's body."""
 
@@ -55,6 +62,15 @@ class Body(Struct, frozen=True):
     """A range such as `image/*`, within which a file's own type is sent in place of `content_type`."""
     framing: tuple[str, tuple[str, ...]] | None = None
     """For a sequence, its kind and the names of the events whose data is JSON."""
+    tag: str = ""
+    """The field of a form that selects one of the `cases`."""
+    cases: tuple[FormCase, ...] = ()
+
+    def slots(self, form: dict[str, Any]) -> list[ArgumentSlot]:
+        """Return a slot for each field of a form's value."""
+        case = next((one for one in self.cases if form.get(self.tag) in one.values), None) or self
+        known = {slot.name: slot for slot in case.fields}
+        return [known.get(name) or ArgumentSlot("form", name) for name in form]
 
 
 class AuthScheme(Struct, frozen=True):

@@ -84,10 +84,7 @@ def field_names(operation: ApiOperation, arguments: dict[str, Any]) -> Iterator[
         if body.medium == "json":
             yield from (("json", name) for name in members)
         else:
-            known = {slot.name: slot for slot in body.fields}
-            values += [
-                (known.get(name) or ArgumentSlot("form", name), member) for name, member in members.items()
-            ]
+            values += zip(body.slots(members), members.values(), strict=True)
     for slot, value in values:
         if slot.place in ("query", "cookie", "form"):
             pairs, _ = encoding.encode_body(
@@ -211,12 +208,11 @@ def _content(body: Body, value: Any, uploads: Mapping[str, FileArgument]) -> tup
         file = _as_file(ArgumentSlot("form", "body"), value, uploads)
         is_in_range = file.media_type and fnmatchcase(file.media_type, body.media_range)
         return file.content, file.media_type if is_in_range else body.content_type
-    if body.medium in ("form", "multipart"):
-        value = _with_integers(value)
-    if body.medium == "multipart" and isinstance(value, dict):
-        files = [slot for slot in body.fields if slot.file and slot.name in value]
-        value = value | {slot.name: _as_file(slot, value[slot.name], uploads) for slot in files}
-    return encoding.encode_body(body.medium, body.content_type, value, list(map(_slot, body.fields)))
+    slots = []
+    if body.medium in ("form", "multipart") and isinstance(value, dict):
+        slots, value = body.slots(value), _with_integers(value)
+        value |= {slot.name: _as_file(slot, value[slot.name], uploads) for slot in slots if slot.file}
+    return encoding.encode_body(body.medium, body.content_type, value, list(map(_slot, slots)))
 
 
 def _as_file(slot: ArgumentSlot, value: Any, uploads: Mapping[str, FileArgument]) -> Any:

@@ -48,7 +48,7 @@ def _file_values(body: Body | None, value: Any) -> Iterator[Any]:
     if body and body.medium == "binary":
         yield value
     elif body and body.medium == "multipart" and isinstance(value, dict):
-        for member in (value.get(slot.name) for slot in body.fields if slot.file):
+        for member in (value[slot.name] for slot in body.slots(value) if slot.file):
             yield from member if isinstance(member, list) else [member]
 
 

@@ -18,6 +18,7 @@ from retinue.codegen.document.model.items import (
     Parameter,
     Response,
 )
+from retinue.codegen.document.model.members import members_by_tag
 from retinue.codegen.document.model.paths import (
     ANY_SEGMENTS,
     PLACEHOLDER,
@@ -27,7 +28,7 @@ from retinue.codegen.document.model.paths import (
     selectors_of,
     template_of,
 )
-from retinue.codegen.document.model.schemas import Anything, Array, Object, Schema
+from retinue.codegen.document.model.schemas import Anything, Array, Nothing, Object, Schema
 from retinue.codegen.document.model.shapes import Shape, shape_of
 
 if TYPE_CHECKING:
@@ -89,6 +90,12 @@ class Payload(Struct, frozen=True):
     """How the items are set apart, if the body is a sequence. It is then `json`, and its model an array."""
     item: Schema | None = None
     """The schema of a sequence's items, which lies inside `model`."""
+    others: Shape | None = None
+    """The shape of a form's other fields, if the document describes them."""
+    tag: str = ""
+    """For a form that is a union, the field whose value selects the member."""
+    cases: "tuple[tuple[tuple[str, ...], Payload], ...]" = ()
+    """Values of `tag`, with the payload whose `fields` and `others` then apply instead."""
 
 
 class Reply(Struct, frozen=True):
@@ -290,8 +297,23 @@ def _payload(document: "Document", content: Content) -> Payload:
         return Payload(written, sent, medium, None)
     if content.framing and model and isinstance(array := document.resolve(model.schema), Array):
         return Payload(written, sent, medium, model, (), content.framing, array.items)
-    fields = tuple(_fields(document, content.encodings, model.schema)) if model and medium != "json" else ()
-    return Payload(written, sent, medium, model, fields)
+    payload = Payload(written, sent, medium, model)
+    if not model or medium == "json":
+        return payload
+
+    def form(schema: Schema) -> Payload:
+        fields = tuple(_fields(document, content.encodings, schema))
+        return replace(payload, fields=fields, others=_other_fields(document, schema))
+
+    tag, members, usual = members_by_tag(document, model.schema)
+    cases = tuple((tuple(values), form(member)) for member, values in members.items())
+    return replace(form(usual), tag=tag, cases=cases)
+
+
+def _other_fields(document: "Document", schema: Schema) -> Shape | None:
+    described = (record.additional for record in document.objects(schema))
+    shapes = (shape_of(document, one) for one in described if one and not isinstance(one, Nothing))
+    return next((shape for shape in shapes if shape.kind != "any"), None)
 
 
 def _medium(document: "Document", media_type: str, model: Model | None) -> Medium:

@@ -104,7 +104,7 @@ class Views:
             case Union():
                 members = tuple(map(self._uploading, found.members))
                 if members != found.members:
-                    return replace(found, members=members, exclusive=False, selection=None)
+                    return replace(found, members=members, exclusive=False)
             case Checked():
                 inner = self._uploading(found.schema)
                 if inner is not found.schema:

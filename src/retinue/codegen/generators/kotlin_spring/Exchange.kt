@@ -141,13 +141,13 @@ internal class Exchange(val call: Call, route: String) : Slots() {
 
     fun binaryBody(mediaType: String) = Medium(mediaType) { bytes }
 
-    fun <T> formBody(mediaType: String, reader: Reader<T>, vararg slots: Slot) = Medium(mediaType) {
+    fun <T> formBody(mediaType: String, reader: Reader<T>, form: FormReader) = Medium(mediaType) {
         val fields = if (bytes.isEmpty()) parsedForm() else Fields.split(decodedBody(it), '&', ::formDecoded)
-        reader.read(fields.read(slots, keepOthers = true))
+        reader.read(form.read(fields))
     }
 
-    fun <T> multipartBody(mediaType: String, reader: Reader<T>, vararg slots: Slot) = Medium(mediaType) {
-        reader.read(Fields(parts()) { text -> text }.read(slots, keepOthers = true))
+    fun <T> multipartBody(mediaType: String, reader: Reader<T>, form: FormReader) = Medium(mediaType) {
+        reader.read(form.read(Fields(parts()) { text -> text }))
     }
 
     /** All parts are read before the first is used, so that one answer lists all their problems. */

@@ -64,7 +64,18 @@ internal open class Slots {
     fun querystring(name: String, shape: Shape = any) = Slot(name, shape, Style.WHOLE, false)
     fun queryForm(name: String, vararg fields: Slot) = Slot(name, any, Style.WHOLE, false, fields)
     fun json(name: String, explode: Boolean = false) = Slot(name, any, Style.JSON, explode)
+
+    fun formOf(vararg slots: Slot, others: Shape = any) = FormReader { it.read(slots, others) }
+
+    /** A form that is a union, whose field [tag] selects one of the [cases]. */
+    fun byTag(tag: String, usual: FormReader, vararg cases: Pair<List<String>, FormReader>) = FormReader { fields ->
+        val label = fields.text(tag)
+        (cases.firstOrNull { label != null && label in it.first }?.second ?: usual).read(fields)
+    }
 }
+
+/** A way to read the fields of a form or a multipart body. */
+internal class FormReader(val read: (Fields) -> JsonNode)
 
 /** A parameter, or a field of a form. */
 internal class Slot(
@@ -119,12 +130,11 @@ internal class Field private constructor(val name: String, private val text: Str
 internal class Fields(val all: List<Field>, private val decode: Decode) {
     val claimed = HashSet<String>()
 
-    fun claim(name: String): String? {
-        claimed += name
-        return all.lastOrNull { it.name == name }?.let { decode(it.raw) }
-    }
+    fun text(name: String) = all.lastOrNull { it.name == name }?.let { decode(it.raw) }
 
-    fun read(slots: Array<out Slot>, keepOthers: Boolean = false): JsonNode {
+    fun claim(name: String) = text(name).also { claimed += name }
+
+    fun read(slots: Array<out Slot>, others: Shape? = null): JsonNode {
         val free = all.filter { field ->
             val name = field.name
             name !in claimed && slots.none { it.owns(name) || name in it.spread?.properties.orEmpty() }
@@ -139,13 +149,13 @@ internal class Fields(val all: List<Field>, private val decode: Decode) {
             }
             slot.name to (spread ?: if (own.isEmpty()) null else source.valueOf(slot, own))
         }
-        val keeps = keepOthers && slots.none { it.spread?.isOpen == true }
-        return grouped(if (keeps) free else emptyList(), Shape.Record(emptyMap(), null)).setAll(objectOf(values))
+        val keeps = others != null && slots.none { it.spread?.isOpen == true }
+        return grouped(if (keeps) free else emptyList(), Shape.Record(emptyMap(), others)).setAll(objectOf(values))
     }
 
     /** Reads a parameter that is the whole query string: a form, JSON if it has no shape, or else text. */
     private fun whole(slot: Slot, fields: List<Field>): JsonNode {
-        if (slot.fields != null) return Fields(fields, decode).read(slot.fields, keepOthers = true)
+        if (slot.fields != null) return Fields(fields, decode).read(slot.fields, Shape.Scalar.ANY)
         val text = fields.joinToString("&") { if (it.raw.isEmpty()) it.name else "${it.name}=${decode(it.raw)}" }
         return if (slot.shape == Shape.Scalar.ANY) jsonOrText(text) else slot.shape.read(text)
     }

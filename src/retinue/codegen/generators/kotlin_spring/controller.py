@@ -91,7 +91,19 @@ class HandlerMethod(OperationMember):
         reader = [] if body.medium in ("text", "binary") else [self.reader_of(body.model)]
         if body.framing:
             return call("sequenceBody", [literal(body.media_type), *reader, framing_of(body.framing)])
-        return call(f"{body.medium}Body", [literal(body.media_type), *reader, *map(_slot, body.fields)])
+        form = [_form(body)] if body.medium in ("form", "multipart") else []
+        return call(f"{body.medium}Body", [literal(body.media_type), *reader, *form])
+
+
+def _form(body: Payload) -> Snippet:
+    others = [f"others = {_shape(body.others)}"] if body.others else []
+    usual = call("formOf", [*map(_slot, body.fields), *others])
+    cases = [
+        f"{call('listOf', map(literal, values))} to {own}"
+        for values, case in body.cases
+        if (own := _form(case)) != usual
+    ]
+    return call("byTag", [literal(body.tag), usual, *cases]) if cases else usual
 
 
 def _requirement(requirement: Requirement) -> Snippet:

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from retinue.codegen.authoring import (
-    Document,
     Framing,
-    Object,
     Payload,
     Projection,
     Shape,
@@ -18,7 +16,6 @@ from retinue.codegen.authoring import (
     Wire,
     listed,
     quoted,
-    shape_of,
 )
 from retinue.codegen.generators.pydantic import Annotations
 from retinue.codegen.generators.python_http.annotations import model_type
@@ -107,14 +104,20 @@ def _slot_options(slot: Slot) -> dict[str, object]:
 
 
 def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: bool) -> Snippet:
-    fields = [field for field in payload.fields if is_read or any(_slot_options(field).values())]
+    form = _form(projection, payload, is_read)
+    cases = [
+        call(runtime(projection, "bodies", "Case"), sequence(list(map(quoted, values))), **own)
+        for values, case in payload.cases
+        if (own := _form(projection, case, is_read)) != form
+    ]
     return call(
         runtime(projection, "bodies", "Body"),
         quoted(payload.medium),
         quoted(payload.media_type),
         *([f"lambda: {model_type(projection, payload.model)}"] if payload.model else []),
-        fields=sequence([slot_of(projection, field, is_read=is_read) for field in fields]),
-        others=_additional_shape(projection.document, payload) if is_read else "",
+        **form,
+        tag=quoted(payload.tag) if cases else "",
+        cases=sequence(cases),
         file=Annotations(projection).use("FilePart") if is_read and payload.medium == "multipart" else "",
         mask=mask_of(projection, payload.model) if masked and payload.model else "",
         content_type=quoted(payload.content_type) if payload.content_type != payload.media_type else "",
@@ -127,15 +130,13 @@ def _framing(projection: Projection[Any], framing: Framing) -> Snippet:
     return call(runtime(projection, "sequences", "Framing"), quoted(framing.kind), *events)
 
 
-def _additional_shape(document: Document, payload: Payload) -> Snippet:
-    """Return the shape of a form's undeclared fields, or an empty string if they may be anything."""
-    if payload.medium == "json" or not payload.model:
-        return ""
-    schema = document.resolve(payload.model.schema)
-    if not (isinstance(schema, Object) and schema.additional):
-        return ""
-    shape = shape_of(document, schema.additional)
-    return "" if shape.kind == "any" else _shape(shape)
+def _form(projection: Projection[Any], payload: Payload, is_read: bool) -> dict[str, Snippet]:
+    """Return the keyword arguments that describe a form's fields."""
+    fields = [field for field in payload.fields if is_read or any(_slot_options(field).values())]
+    return {
+        "fields": sequence([slot_of(projection, field, is_read=is_read) for field in fields]),
+        "others": _shape(payload.others) if is_read and payload.others else "",
+    }
 
 
 def _shape(shape: Shape) -> Snippet:

@@ -101,8 +101,11 @@ class ToolArguments:
             self.body["media_range"] = payload.media_type
         if payload.framing:
             self.body["framing"] = [payload.framing.kind, payload.framing.json_events]
-        if fields := [_slot(field) for field in payload.fields if not _has_default_encoding(field)]:
-            self.body["fields"] = fields
+        form = _form(payload)
+        self.body |= form
+        cases = [{"values": values} | own for values, case in payload.cases if (own := _form(case)) != form]
+        if cases:
+            self.body |= {"tag": payload.tag, "cases": cases}
 
     def _pin(self, name: str, value: Any) -> None:
         """Validate a pinned value and remove its argument.
@@ -152,6 +155,11 @@ def _slot(slot: Slot) -> Json:
     if slot.place == "form" and _is_file(slot):
         result["file"] = True
     return result
+
+
+def _form(payload: Payload) -> Json:
+    fields = [_slot(field) for field in payload.fields if not _has_default_encoding(field)]
+    return {"fields": fields} if fields else {}
 
 
 def _has_default_encoding(field: Slot) -> bool:

@@ -1,7 +1,7 @@
 // Reads parameters and forms. Text that does not fit its shape stays text, for the validator to refuse.
 // Names are kept in maps until the end, so that none reaches a prototype.
 
-import { own, textOf, type Payload, type Shape, type Slot, type Slots } from "./wire.js";
+import { formOf, own, textOf, type Payload, type Shape, type Slot, type Slots } from "./wire.js";
 
 /** The most levels of brackets in the name of one `deepObject` field. */
 const MAX_DEPTH = 32;
@@ -278,14 +278,20 @@ function holdsFile(shape: Shape): boolean {
   return isOpen(record) || Object.values(record.properties).some(takesFile);
 }
 
-/** Reads a form or a multipart body. Throws if it cannot be read. */
-export async function form(payload: Payload, bytes: ArrayBuffer, type: string): Promise<unknown> {
-  const { fields: slots = {}, others = "any" } = payload;
-  if (payload.medium === "form") return values(slots, fieldsOf(textOf(bytes, type), /&+/, unplus), unplus, others);
+async function partsOf(bytes: ArrayBuffer, type: string): Promise<Fields> {
   const parts: [string, Value][] = [];
   const data = await new Response(bytes, { headers: { "Content-Type": type } }).formData();
   data.forEach((value, name) => parts.push([name, value]));
-  const fields = gathered(parts);
+  return gathered(parts);
+}
+
+/** Reads a form or a multipart body. Throws if it cannot be read. */
+export async function form(payload: Payload, bytes: ArrayBuffer, type: string): Promise<unknown> {
+  const unescape = payload.medium === "form" ? unplus : verbatim;
+  const fields = payload.medium === "form" ? fieldsOf(textOf(bytes, type), /&+/, unplus) : await partsOf(bytes, type);
+  const label = (payload.tag && fields.get(payload.tag)?.[0]) ?? "";
+  const chosen = formOf(payload, typeof label === "string" ? unescape(label) : await label.text());
+  const { fields: slots = {}, others = "any" } = chosen;
   for (const [name, slot] of Object.entries(slots)) {
     const sent = fields.get(name);
     if (!sent || takesFile(slot.shape ?? "string")) continue;
@@ -293,5 +299,5 @@ export async function form(payload: Payload, bytes: ArrayBuffer, type: string): 
     const texts = sent.map(async (one) => (typeof one === "string" ? one : textOf(await one.arrayBuffer(), one.type)));
     fields.set(name, await Promise.all(texts));
   }
-  return values(slots, fields, verbatim, others);
+  return values(slots, fields, unescape, others);
 }

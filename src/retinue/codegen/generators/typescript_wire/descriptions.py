@@ -18,7 +18,6 @@ from retinue.codegen.authoring import (
     Wire,
     listed,
     quoted,
-    shape_of,
     template,
 )
 from retinue.codegen.generators.typescript_wire.signatures import INHERITED, block, record
@@ -55,12 +54,15 @@ def payload_literal(projection: Projection[Any], payload: Payload, *more: Snippe
     members = [f"type: {quoted(payload.media_type)}", f'medium: "{payload.medium}"']
     if payload.content_type != payload.media_type:
         members.append(f"sent: {quoted(payload.content_type)}")
-    if fields := slots_literal(payload.fields, to_read=to_read):
-        members.append(f"fields: {fields}")
-    if to_read and payload.model and payload.medium != "json":
-        whole = shape_of(projection.document, payload.model.schema, 2)
-        if whole.kind == "object" and whole.items:
-            members.append(f"others: {_shape(whole.items)}")
+    form = _form(payload, to_read)
+    members += form
+    cases = [
+        record([f"values: {literal(list(values))}", *own])
+        for values, case in payload.cases
+        if (own := _form(case, to_read)) != form
+    ]
+    if cases:
+        members += [f"tag: {quoted(payload.tag)}", listed("cases: [", cases, "]", INDENT)]
     if payload.framing:
         members.append(f"framing: {framing_literal(projection, payload.framing)}")
     return record([*members, *more])
@@ -110,6 +112,13 @@ def _entry(name: str, value: Snippet) -> Snippet:
     Under a name that every object inherits, TypeScript would widen the value's literals without `as const`.
     """
     return f"{key(name)}: {value}{' as const' if name in INHERITED else ''}"
+
+
+def _form(payload: Payload, to_read: bool) -> list[Snippet]:
+    """Return the members of a `Form` literal."""
+    fields = slots_literal(payload.fields, to_read=to_read)
+    others = [f"others: {_shape(payload.others)}"] if to_read and payload.others else []
+    return [f"fields: {fields}", *others] if fields else others
 
 
 def _scheme(scheme: Scheme) -> Snippet:

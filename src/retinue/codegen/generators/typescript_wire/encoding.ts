@@ -1,6 +1,6 @@
 // Writes parameters and bodies. A value that would arrive as something else throws.
 
-import { covers, own, type Payload, type Slot, type Slots } from "./wire.js";
+import { covers, formOf, own, type Payload, type Slot, type Slots } from "./wire.js";
 
 type Escape = (text: string) => string;
 type Field = [name: string, value: string | Blob, type?: string | undefined];
@@ -166,13 +166,14 @@ export function body(payload: Payload, value: unknown, chosen?: string): [string
   const given = chosen && !chosen.includes("*") ? chosen : value instanceof Blob ? value.type : "";
   const isWithinRange = given && payload.type.includes("*") && covers(payload.type, given);
   const type = isWithinRange ? given : (payload.sent ?? payload.type);
+  const { fields } = formOf(payload, payload.tag && own(value as Record<string, unknown>, payload.tag));
   switch (payload.medium) {
     case "json":
       return [payload.framing ? payload.framing.join(JSON.parse(json(value))) : json(value), type];
     case "form":
-      return [pairs(value as object, payload.fields).join("&"), type];
+      return [pairs(value as object, fields).join("&"), type];
     case "multipart":
-      return multipart(value as object, payload.fields);
+      return multipart(value as object, fields);
     case "text":
       return [String(value), type.replace(/(;\s*charset=)[^;]+/i, "$1utf-8")];
     case "binary":

@@ -43,22 +43,32 @@ export interface Validator {
   safeParse(value: unknown): { success: true; data: unknown } | { success: false; error: { issues: Issue[] } };
 }
 
+export interface Form {
+  fields?: Slots;
+  /** The shape of the further fields. */
+  others?: Shape;
+}
+
 /** A body in one media type. */
-export interface Payload {
+export interface Payload extends Form {
   /** The media type, which may be a range such as `image/*`. */
   type: string;
   /** The `Content-Type` to send, if that is not `type`. */
   sent?: string;
   medium: "json" | "form" | "multipart" | "text" | "binary";
-  fields?: Slots;
-  /** The shape of a form's further fields. */
-  others?: Shape;
+  /** The field of a form that selects one of the `cases`. */
+  tag?: string;
+  cases?: readonly (Form & { values: readonly unknown[] })[];
   /** How the items are set apart, if the body is a sequence. Its value is then an array. */
   framing?: { split(text: string): unknown[]; join(items: readonly unknown[]): string };
   schema?: Validator;
   /** Removes the `readOnly` or `writeOnly` properties that this direction must not carry. */
   mask?: (value: unknown) => unknown;
 }
+
+/** The fields that a form has when its tag is `label`. */
+export const formOf = (payload: Payload, label: unknown): Form =>
+  payload.cases?.find((one) => one.values.includes(label)) ?? payload;
 
 export const masked = (payload: Payload, value: unknown): unknown => (payload.mask ? payload.mask(value) : value);
 

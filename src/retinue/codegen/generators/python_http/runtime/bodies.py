@@ -1,11 +1,11 @@
 """Converts bodies between models and bytes."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote_plus
 
 from pydantic import MISSING, BaseModel, TypeAdapter
@@ -16,6 +16,14 @@ from .encoding import File, Slot, charset, encode_body
 from .limits import FORM_FIELDS
 from .masks import Mask, keep
 from .sequences import Framing
+
+
+class Case(NamedTuple):
+    """The fields that a form has when its tag is one of `values`."""
+
+    values: Sequence[str]
+    fields: Sequence[Slot] = ()
+    others: Any = "any"
 
 
 @dataclass(frozen=True)
@@ -36,6 +44,9 @@ class Body:
     """The `Content-Type` to send, if `media_type` is a range."""
     framing: Framing | None = None
     """How the items are set apart, if the body is a sequence. The model is then a list."""
+    tag: str = ""
+    """The field of a form that selects one of the `cases`."""
+    cases: Sequence[Case] = ()
 
     @cached_property
     def adapter(self) -> TypeAdapter[Any]:
@@ -61,7 +72,8 @@ class Body:
             content_type = self.content_type or self.media_type
         if self.framing:
             return self.framing.join(data).encode(), content_type
-        return encode_body(self.medium, content_type, data, self.fields)
+        case = self._case(data.get(self.tag) if isinstance(data, dict) else None)
+        return encode_body(self.medium, content_type, data, case.fields)
 
     def decode(self, content: bytes, content_type: str) -> Any:
         """Decode any medium but multipart into plain data.
@@ -79,14 +91,18 @@ class Body:
             return from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
         if text.count("&") >= FORM_FIELDS:
             raise ValueError(f"a form may have {FORM_FIELDS} fields")
-        return decode_named(self.fields, split_pairs(text, "&"), unquote_plus, self.others)
+        pairs = split_pairs(text, "&")
+        case = self._case(unquote_plus(dict(pairs).get(self.tag, "")))
+        return decode_named(case.fields, pairs, unquote_plus, case.others)
 
-    def decode_parts(self, parts: Iterable[tuple[str, str | tuple[bytes, str, str | None]]]) -> Any:
+    def decode_parts(self, parts: Sequence[tuple[str, str | tuple[bytes, str, str | None]]]) -> Any:
         """Decode multipart parts into plain data.
 
         Each is a text, or a file's content, name and media type.
         """
-        textual = {slot.name for slot in self.fields if not re.search("'file'|^'any'", repr(slot.shape))}
+        label = dict(parts).get(self.tag)
+        case = self._case(label[0].decode() if isinstance(label, tuple) and self.cases else label)
+        textual = {slot.name for slot in case.fields if not re.search("'file'|^'any'", repr(slot.shape))}
         pairs: list[tuple[str, Any]] = []
         for name, part in parts:
             if isinstance(part, str):
@@ -95,7 +111,10 @@ class Body:
                 pairs.append((name, part[0].decode()))
             elif part[0] or part[1]:  # a browser sends an empty, nameless file when none was chosen
                 pairs.append((name, self.file(*part)))
-        return decode_named(self.fields, pairs, str, self.others)
+        return decode_named(case.fields, pairs, str, case.others)
+
+    def _case(self, label: object) -> Case:
+        return next((one for one in self.cases if label in one.values), Case((), self.fields, self.others))
 
 
 def plain(value: Any) -> Any:
