@@ -40,6 +40,9 @@ class Pets : PetsService {
     override fun classes(body: ClassesBody, call: Call) =
         ClassesReply.Ok(jackson.valueToTree(listOf<Any>(body.post, body.mail, body.tool).map { it.javaClass.simpleName }))
 
+    override fun album(body: AlbumBody, call: Call) =
+        AlbumReply.Ok(jackson.valueToTree(body.mapValues { it.value.content.toHex() }))
+
     override fun mine(call: Call) = MineReply.Ok(jackson.valueToTree("mine"))
 
     override fun byName(path: ByNamePath, call: Call) = ByNameReply.Ok(jackson.valueToTree(path))

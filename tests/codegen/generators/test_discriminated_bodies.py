@@ -52,6 +52,8 @@ BODIES |= {
     "form": (FORM, ref("Paper")),
     "tagged": (FORM, ref("Tagged")),
     "either": (FORM, ref("Apart")),
+    "files": (MULTIPART, {"type": "object", "additionalProperties": FILE}),
+    "album": (MULTIPART, record(title=TEXT) | {"additionalProperties": FILE, "maxProperties": 3}),
 }
 # An operation, its body, and the properties that must not arrive
 CALLS = [
@@ -72,6 +74,8 @@ CALLS = [
     ("tagged", {"kind": "n", "v": 7}, []),
     ("tagged", {"kind": "a b", "v": "7"}, []),
     ("either", {"kind": "Word", "v": "7"}, []),
+    ("files", {"a": BYTES, "b": BYTES}, []),
+    ("album", {"title": "Sea", "a": BYTES}, []),
 ]
 PYTHON = """
 import json, sys

@@ -115,7 +115,8 @@ FORM = {
     "schema": record(ids=array(INTEGER), pet=ref("Pet"), mix=SHAPES["object"], note=TEXT),
     "encoding": {"mix": {"style": "deepObject"}},
 }
-UPLOAD = needing(files=array(TEXT | {"format": "binary"}), pet=ref("Pet"), size=INTEGER)
+FILE = TEXT | {"format": "binary"}
+UPLOAD = needing(files=array(FILE), pet=ref("Pet"), size=INTEGER)
 CUT_UPLOAD = '--b\r\nContent-Disposition: form-data; name="size"\r\n\r\n3'
 PET_BODY = content(ref("Pet")) | {"required": True}
 PATHS = {
@@ -149,6 +150,13 @@ PATHS = {
             "send",
             tag="styles",
             requestBody=content(ref("Post"), "multipart/form-data") | {"required": True},
+        )
+    },
+    "/album": {
+        "post": operation(
+            "album",
+            requestBody=content({"type": "object", "additionalProperties": FILE}, "multipart/form-data")
+            | {"required": True},
         )
     },
     "/classes": {
@@ -447,6 +455,10 @@ def test_a_body_is_read_by_its_media_type(program):
 def test_a_form_is_read_as_the_member_that_it_names(program, kind, value):
     reply = program.http.post("/post", files={"kind": (None, kind), "v": (None, "7")})
     assert reply.json() == {"kind": kind, "v": value}
+
+
+def test_the_values_of_a_map_are_files(program):
+    assert program.http.post("/album", files={"a": ("a.png", b"\xff")}).json() == {"a": "ff"}
 
 
 def test_an_upload_arrives_whole(program):

@@ -53,6 +53,15 @@ def test_a_field_is_a_file_only_in_the_member_that_says_so(project, api):
     assert pages == [(None, "text/plain", b"a"), ("p.png", "image/png", PHOTO)]
 
 
+def test_the_values_of_a_map_are_files(project, api):
+    title = {"title": {"type": "string"}}
+    declare_upload(project, api, {"type": "object", "properties": title, "additionalProperties": FILE})
+
+    ask(project, call("upload", body={"title": "Sea", "a": {"file": "p.png"}}))
+
+    assert set(parts_of(api.received[0])) == {(None, "text/plain", b"Sea"), ("p.png", "image/png", PHOTO)}
+
+
 def test_a_file_arrives_whole_with_its_type_and_its_name(project, api):
     declare_photos(project, api)
     given = {"file": "pictures/été.png"}

@@ -50,6 +50,7 @@ class FormCase(Struct, frozen=True):
 
     values: tuple[str, ...]
     fields: tuple[ArgumentSlot, ...] = ()
+    other_files: bool = False
 
 
 class Body(Struct, frozen=True):
@@ -62,6 +63,8 @@ class Body(Struct, frozen=True):
     """A range such as `image/*`, within which a file's own type is sent in place of `content_type`."""
     framing: tuple[str, tuple[str, ...]] | None = None
     """For a sequence, its kind and the names of the events whose data is JSON."""
+    other_files: bool = False
+    """Whether the parts of a multipart body that are not among `fields` are files."""
     tag: str = ""
     """The field of a form that selects one of the `cases`."""
     cases: tuple[FormCase, ...] = ()
@@ -70,7 +73,7 @@ class Body(Struct, frozen=True):
         """Return a slot for each field of a form's value."""
         case = next((one for one in self.cases if form.get(self.tag) in one.values), None) or self
         known = {slot.name: slot for slot in case.fields}
-        return [known.get(name) or ArgumentSlot("form", name) for name in form]
+        return [known.get(name) or ArgumentSlot("form", name, file=case.other_files) for name in form]
 
 
 class AuthScheme(Struct, frozen=True):

@@ -99,8 +99,9 @@ class Views:
             case Object():
                 flat = self.flattened(found)
                 parts = {name: self._as_file(part) for name, part in flat.properties.items()}
-                if parts != flat.properties:
-                    return replace(flat, nullable=False, properties=parts)
+                others = self._as_file(flat.additional) if flat.additional else None
+                if parts != flat.properties or others is not flat.additional:
+                    return replace(flat, nullable=False, properties=parts, additional=others)
             case Union():
                 members = tuple(map(self._uploading, found.members))
                 if members != found.members:

@@ -11,6 +11,7 @@ from retinue.codegen.authoring import (
     Operation,
     Payload,
     Schema,
+    Shape,
     Slot,
     String,
     suggest,
@@ -152,24 +153,27 @@ def _slot(slot: Slot) -> Json:
         result["pattern"] = slot.pattern
     if slot.fields:
         result["fields"] = list(map(_slot, slot.fields))
-    if slot.place == "form" and _is_file(slot):
+    if slot.place == "form" and _is_file(slot.shape):
         result["file"] = True
     return result
 
 
 def _form(payload: Payload) -> Json:
+    """Describe a form's fields. Where the other fields are files, each declared one must be listed."""
+    if payload.others and _is_file(payload.others):
+        return {"fields": list(map(_slot, payload.fields)), "other_files": True}
     fields = [_slot(field) for field in payload.fields if not _has_default_encoding(field)]
     return {"fields": fields} if fields else {}
 
 
 def _has_default_encoding(field: Slot) -> bool:
     """Whether a form's field is encoded in the default way, so that the catalog need not list it."""
-    is_special = field.allow_reserved or field.json or field.media_type or _is_file(field)
+    is_special = field.allow_reserved or field.json or field.media_type or _is_file(field.shape)
     return field.style == "form" and field.explode and not is_special
 
 
-def _is_file(field: Slot) -> bool:
-    shapes = field.shape.options or (field.shape,)
+def _is_file(whole: Shape) -> bool:
+    shapes = whole.options or (whole,)
     return any(
         (shape.items if shape.kind == "array" and shape.items else shape).kind == "file" for shape in shapes
     )
