@@ -335,6 +335,23 @@ def test_nobody_types_the_value_of_a_discriminator():
     assert 'kind: "select", options: ["visa", "amex"]' in code and 'kind: "hidden", default: "Cash"' in code
 
 
+def test_a_choice_is_labelled_in_the_documents_words():
+    closed, text = {"additionalProperties": False}, {"type": "string"}
+    hidden = record(id=text | {"readOnly": True}, kind=text)
+    schemas = {
+        "Pet": hidden | closed | {"discriminator": {"propertyName": "kind", "mapping": {"tabby": "Cat"}}},
+        "Cat": {"allOf": [ref("Pet"), record(name=text) | closed]},
+        "Shop": hidden,
+        "Home": hidden | {"title": "At home"},
+    }
+    body = record(pet=ref("Pet"), place={"anyOf": [ref("Shop"), ref("Home")]})
+    add = {"operationId": "add", "requestBody": {"content": {"application/json": {"schema": body}}}}
+    files = generate(api(schemas, {"/pets": {"post": add}}), ["react-form"]).files
+    code = b"".join(content for path, content in files.items() if path.startswith("react-form/")).decode()
+    labels = re.findall(r'label: "([^"]+)",\s+kind: "group"', code)
+    assert labels == ["Tabby", "Pet", "Shop", "At home"]
+
+
 def test_a_variant_is_another_form_over_the_same_hook():
     files = generated({"variants": {"short": {"hidden": ["owner"]}}}).files
     code = b"".join(text for path, text in files.items() if path.startswith("forms/operations")).decode()

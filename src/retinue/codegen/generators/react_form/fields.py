@@ -177,7 +177,7 @@ class FieldBuilder:
         if not may_nest or len(members) > VARIANTS:
             return {"kind": "json"}
         controls = [self._control(member, context) for member in union.members]
-        labels = [self._variant_label(union, *pair) for pair in zip(union.members, controls, strict=True)]
+        labels = self._variant_labels(union, controls)
         labels = [
             f"{label} {index}" if labels.count(label) > 1 else label for index, label in enumerate(labels, 1)
         ]
@@ -186,17 +186,25 @@ class FieldBuilder:
             "variants": [{"label": label} | control for label, control in zip(labels, controls, strict=True)],
         }
 
-    def _variant_label(self, union: Union, member: Schema, control: Field) -> str:
-        if member.notes and member.notes.title:
-            return member.notes.title
-        if isinstance(member, Ref):
-            return humanize(self._document.models[member.target].name.pascal)
-        tags = [
-            field["default"]
-            for field in control.get("fields", ())
-            if field["name"] == union.tag and "default" in field
-        ]
-        return humanize(str(tags[0] if tags else _KIND_LABELS.get(control["kind"], control["kind"])))
+    def _variant_labels(self, union: Union, controls: list[Field]) -> list[str]:
+        """Label each member by its title, its discriminator's value, its name in the document or its kind."""
+        selection = self._document.selection(union)
+        titles = list(map(self._title, union.members))
+        labels = []
+        for index, (member, title) in enumerate(zip(union.members, titles, strict=True)):
+            names = list(selection.selectors[index].values) if selection else []
+            if isinstance(member, Ref):
+                names.append(self._document.models[member.target].item)
+            if title and not (names and titles.count(title) > 1):  # subtypes may share their parent's title
+                labels.append(title)
+            else:
+                kind = controls[index]["kind"]
+                labels.append(humanize(names[0] if names else _KIND_LABELS.get(kind, kind)))
+        return labels
+
+    def _title(self, schema: Schema) -> str:
+        notes = (schema.notes, self._document.resolve(schema).notes)
+        return next((one.title for one in notes if one and one.title), "")
 
 
 def humanize(name: str) -> str:
