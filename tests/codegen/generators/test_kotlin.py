@@ -398,6 +398,11 @@ def test_a_controller_reads_each_style(program, n):
         assert program.get(f"/{kind}{n}{target}", **headers) == {"color": value}
 
 
+def test_a_cookie_loses_the_quotes_around_it(program):
+    cookie = 'color="blue"; color=%22a%22; color="'
+    assert program.get(f"/array{len(STYLES) - 1}", Cookie=cookie) == {"color": ["blue", '"a"', '"']}
+
+
 def test_parameters_share_a_query(program):
     query = "ids=1%2C2,3&on=true&deep[pets][0][kind]=cat&deep[pets][0][lives]=7&x=1"
     query += "&pet=%7B%22kind%22:%22dog%22%7D"

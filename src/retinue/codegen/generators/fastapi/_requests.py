@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from ..python_http.runtime.bodies import Body, body_for, essence
 from ..python_http.runtime.decoding import decode_named, decode_unnamed, split_pairs
-from ..python_http.runtime.encoding import Slot
+from ..python_http.runtime.encoding import Slot, is_quoted
 from ..python_http.runtime.limits import FORM_FIELDS, LISTED_PROBLEMS
 from ._routes import Route
 
@@ -61,7 +61,8 @@ def pairs_at(request: Request, place: str) -> list[tuple[str, Any]]:
     """Return the names and values of the query or the cookies. The values are still escaped."""
     if place == "query":
         return split_pairs(request.scope["query_string"].decode(errors="replace"), "&")
-    return split_pairs(";".join(request.headers.getlist("cookie")), ";", unquote)
+    cookies = split_pairs(";".join(request.headers.getlist("cookie")), ";", unquote)
+    return [(name, text[1:-1] if is_quoted(text) else text) for name, text in cookies]
 
 
 def _parameters(

@@ -65,7 +65,7 @@ internal class Exchange(val call: Call, route: String) : Slots() {
     private val inPath = matchPath(route.substringBefore(' '), servlet.requestURI.removePrefix(servlet.contextPath))
         ?: throw Refusal(404, "Not found.")
     private val inQuery = Fields.split(servlet.queryString.orEmpty(), '&', ::formDecoded)
-    private val inCookies = Fields.split(headerValues("Cookie").joinToString(";"), ';', ::percentDecoded)
+    private val inCookies = Fields.split(headerValues("Cookie").joinToString(";"), ';', ::percentDecoded).unquoted()
     private val gathering = Gathering()
 
     init {

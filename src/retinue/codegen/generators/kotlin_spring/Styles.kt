@@ -130,6 +130,9 @@ internal class Field private constructor(val name: String, private val text: Str
 internal class Fields(val all: List<Field>, private val decode: Decode) {
     val claimed = HashSet<String>()
 
+    /** Removes the double quotes that a cookie's value may have around it. */
+    fun unquoted() = Fields(all.map { Field(it.name, it.raw.removeSurrounding("\"")) }, decode)
+
     fun text(name: String) = all.lastOrNull { it.name == name }?.let { decode(it.raw) }
 
     fun claim(name: String) = text(name).also { claimed += name }

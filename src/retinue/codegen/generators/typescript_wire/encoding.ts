@@ -92,7 +92,10 @@ export function pairs(values: object | undefined, slots?: Slots): string[] {
     if (slot.fields) return isNested(value) ? pairs(value, slot.fields) : [];
     if (slot.style === "cookie") {
       const raw: Escape = (one) => without(";", headerText(name, one), name);
-      return fieldsOf(name, value, slot, raw).map(([key, one]) => `${without("=", raw(key), name)}=${text(one)}`);
+      return fieldsOf(name, value, slot, raw).map(([key, one]) => {
+        if (/^".*"$/.test(text(one))) throw new TypeError(`\`${name}\` is between quotes, which a server removes.`);
+        return `${without("=", raw(key), name)}=${text(one)}`;
+      });
     }
     const fields = fieldsOf(name, value, slot, slot.allowReserved ? sparingReserved : percent);
     return fields.map(([key, one]) => `${percent(key)}=${text(one)}`);

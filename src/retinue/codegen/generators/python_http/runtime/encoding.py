@@ -92,7 +92,10 @@ def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, d
             if value is not None:
                 places["query"].append(_escaped(slot, _json(value) if slot.json else value))
         elif slot.place != "header":
-            places[slot.place] += (f"{name}={text}" for name, text in _named(slot, value))
+            for name, written in _named(slot, value):
+                if is_quoted(written):
+                    raise ValueError(f"The cookie `{slot.name}` is between quotes, which a server removes.")
+                places[slot.place].append(f"{name}={written}")
         elif (text := _unnamed(slot, value)) is not None:
             headers[slot.name] = header_value(slot.name, text)
     if places["cookie"]:
@@ -140,6 +143,11 @@ def header_value(name: str, text: str) -> str:
     if not (text.isascii() and text.isprintable()) or text != text.strip():
         raise ValueError(f"The header `{name}` must be printable ASCII, with no space at either end.")
     return text
+
+
+def is_quoted(cookie: str) -> bool:
+    """Whether a cookie's value is between double quotes, which a server removes."""
+    return len(cookie) > 1 and cookie[0] == cookie[-1] == '"'
 
 
 def charset(content_type: str) -> str:
