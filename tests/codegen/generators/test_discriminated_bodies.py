@@ -97,7 +97,8 @@ class Service:
 
 arrived = []
 client = Client(base_url="http://testserver", http=TestClient(create_app(default=Service())))
-for name, body in json.load(sys.stdin, object_hook=lambda one: bytes(one["bytes"]) if "bytes" in one else one):
+calls = json.load(sys.stdin, object_hook=lambda one: bytes(one["bytes"]) if "bytes" in one else one)
+for name, body in calls:
     getattr(client.default, name)(body=body)
 print(json.dumps(arrived))
 """
@@ -105,7 +106,8 @@ TYPESCRIPT = """
 import { readFileSync } from "node:fs";
 import * as client from "./gen/fetch/index.js";
 import { createApp } from "./gen/hono/index.js";
-const calls = JSON.parse(readFileSync(0, "utf8"), (_, one) => (one.bytes ? new Blob([Uint8Array.from(one.bytes)]) : one));
+const withFiles = (_, one) => (one.bytes ? new Blob([Uint8Array.from(one.bytes)]) : one);
+const calls = JSON.parse(readFileSync(0, "utf8"), withFiles);
 const arrived = [];
 async function handler({ body }) {
   for (const [name, one] of Object.entries(body)) {

@@ -532,7 +532,8 @@ def test_the_code_is_the_same_with_maps_and_its_file_names_suit_any_file_system(
 
 
 def test_a_bad_package_is_an_error():
-    (issue,) = generate(SHOP, ["kotlin"], options={"kotlin": {"package": "my-shop"}}).manifest.issues
+    issues = generate(SHOP, ["kotlin"], options={"kotlin": {"package": "my-shop"}}).manifest.issues
+    (issue,) = (one for one in issues if one.level != "info")
     assert "`package` must be a name like com.example.shop" in issue.message
 
 

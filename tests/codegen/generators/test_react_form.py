@@ -1,5 +1,7 @@
 """Forms in real Chromium, through the generated hooks, against the generated mocks."""
 
+import re
+
 import pytest
 
 from tests.support.browser import chromium, site
@@ -347,7 +349,9 @@ def test_a_choice_is_labelled_in_the_documents_words():
     body = record(pet=ref("Pet"), place={"anyOf": [ref("Shop"), ref("Home")]})
     add = {"operationId": "add", "requestBody": {"content": {"application/json": {"schema": body}}}}
     files = generate(api(schemas, {"/pets": {"post": add}}), ["react-form"]).files
-    code = b"".join(content for path, content in files.items() if path.startswith("react-form/")).decode()
+    code = b"".join(
+        content for path, content in files.items() if path.startswith("forms/operations/")
+    ).decode()
     labels = re.findall(r'label: "([^"]+)",\s+kind: "group"', code)
     assert labels == ["Tabby", "Pet", "Shop", "At home"]
 

@@ -126,7 +126,9 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         if union.selection:
             return union.selection
         members = [self.objects(member) for member in union.members]
-        names = (name for records in members for one in records for name in self.discriminants.get(one.at, ()))
+        names = (
+            name for records in members for one in records for name in self.discriminants.get(one.at, ())
+        )
         for name in [union.tag] if union.tag else dict.fromkeys(names):
             values = [self._tags(records, name) for records in members]
             if all(values) and len(set().union(*values)) == sum(map(len, values)):

@@ -27,7 +27,7 @@ class Mask(Struct, frozen=True):
     named: "tuple[tuple[str, Mask | Model | None], ...]" = ()
     """Masks by a record's property or by the tag's value. A model stands for its mask, and None keeps all."""
     parts: "tuple[Mask | Model, ...]" = ()
-    """The inner masks. A record has at most one, for its additional properties, and `by_tag` for other tags."""
+    """The inner masks. A record or `by_tag` has at most one, for the names or values that it lacks."""
 
 
 class Masks:
@@ -79,8 +79,10 @@ class Masks:
             not_objects = (member for member in union.members if not self._document.objects(member))
             others = self._every([union.members[selection.default], *not_objects])
         pairs = zip(map(self.of, union.members), selection.selectors, strict=True)
-        named = tuple((value, mask) for mask, one in pairs if mask != others for value in one.values)
-        return Mask("by_tag", (selection.name,), named, (others,) if others else ()) if named else others
+        named = tuple((value, mask) for mask, one in pairs if mask or others for value in one.values)
+        if all(mask == others for _, mask in named):
+            return others
+        return Mask("by_tag", (selection.name,), named, (others,) if others else ())
 
     def _every(self, schemas: list[Schema]) -> Mask | Model | None:
         masks = tuple(dict.fromkeys(filter(None, map(self.of, schemas))))

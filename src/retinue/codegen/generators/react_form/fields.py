@@ -198,7 +198,7 @@ class FieldBuilder:
             if title and not (names and titles.count(title) > 1):  # subtypes may share their parent's title
                 labels.append(title)
             else:
-                kind = controls[index]["kind"]
+                kind: str = controls[index]["kind"]
                 labels.append(humanize(names[0] if names else _KIND_LABELS.get(kind, kind)))
         return labels
 

@@ -1,7 +1,7 @@
 """Converts bodies between models and bytes."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -95,11 +95,12 @@ class Body:
         case = self._case(unquote_plus(dict(pairs).get(self.tag, "")))
         return decode_named(case.fields, pairs, unquote_plus, case.others)
 
-    def decode_parts(self, parts: Sequence[tuple[str, str | tuple[bytes, str, str | None]]]) -> Any:
+    def decode_parts(self, parts: Iterable[tuple[str, str | tuple[bytes, str, str | None]]]) -> Any:
         """Decode multipart parts into plain data.
 
         Each is a text, or a file's content, name and media type.
         """
+        parts = list(parts)
         label = dict(parts).get(self.tag)
         case = self._case(label[0].decode() if isinstance(label, tuple) and self.cases else label)
         textual = {slot.name for slot in case.fields if not re.search("'file'|^'any'", repr(slot.shape))}
