@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar, TypeVarTuple
 
@@ -43,3 +43,15 @@ async def run_to_completion(work: Callable[[*Arguments], T], *arguments: *Argume
             with suppress(asyncio.CancelledError):
                 await asyncio.wait([future])
         future.exception()
+
+
+def run_outside_loop(work: Callable[[], T]) -> T:
+    """Run work that starts an event loop of its own, in another thread if this one is running a loop."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(work).result()
+    return work()

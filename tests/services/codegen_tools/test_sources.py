@@ -11,6 +11,7 @@ from retinue.codegen.runner import limits
 from retinue.services.sync.generated.protected_files import ProtectedFiles
 from retinue.services.sync.spec import ApiPaths
 from tests.support.loopback import serve_http
+from tests.support.project import finish
 from tests.support.waiting import wait_until
 
 GENERATE = ("generate", {})
@@ -45,6 +46,10 @@ def use_command(project, command, more="", rest=""):
     project.write("retinue.toml", f'[apis.pets]\n{source}\ngenerators = ["pydantic"]\noutput = "out"\n{rest}')
 
 
+def write_overlay(project, target, update):
+    project.write("fix.yaml", f"overlay: 1.1.0\nactions:\n- target: {target}\n  update: {update}\n")
+
+
 @contextmanager
 def serving(answer):
     """Serve `answer(handler, body)`, which gives a status and a text. A redirect's text is its address."""
@@ -56,6 +61,8 @@ def serving(answer):
             self.send_response(status)
             if status == 302:
                 self.send_header("location", text)
+            if SECRET in str(self.headers):
+                self.send_header("set-cookie", "session=signed-in; Path=/")
             self.end_headers()
             self.wfile.write(text.encode())
 
@@ -114,9 +121,36 @@ actions:
 """
     project.write("fix.yaml", overlay.replace("\n", end).encode(encoding))
     done = project.json("convert", "api.json", "--overlay", "fix.yaml", code=1)
-    assert done["document"]["components"]["schemas"]["Toy"] == {"type": "string"}
+    assert done["document"] is None
     locations = {issue["location"] for issue in done["issues"]}
     assert locations == {"/paths/~1a/get/parameters/1", "fix.yaml#/actions/1/update/Bad"}
+    project.write(
+        "fix.yaml", overlay.replace('Bad: {$ref: "#/no"}, ', "").replace("\n", end).encode(encoding)
+    )
+    done = project.json("convert", "api.json", "--overlay", "fix.yaml", code=1)
+    assert done["document"]["components"]["schemas"]["Toy"] == {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("update", "place"),
+    [('{k: {$ref: "#/no"}}', "k"), ("{k: {$ref: no.yaml}}", "k"), ('{age: {$ref: "#/no"}}', "age/$ref")],
+)
+def test_an_error_in_an_overlay_leaves_the_output_as_it_was(pets, project, update, place):
+    project.environ["RETINUE_TRUST"] = "1"
+    reply = "{'200': {content: {application/json: {schema: {$ref: '#/components/schemas/Pet'}}}}}"
+    project.write(
+        "api.yaml", pets.schema.replace("paths: {}", f"paths:\n /a:\n  get:\n   responses: {reply}")
+    )
+    project.run("generate")
+    pets.configure('overlays = ["fix.yaml"]')
+    write_overlay(project, "$.components.schemas.Pet.properties", update)
+    before, place = pets.snapshot(), f"fix.yaml#/actions/0/update/{place}"
+    for _ in ("cold", "again"):
+        assert place in project.run("generate", code=1).stderr
+    assert place in project.json("sync", code=1)["apis"][0]["error"]
+    assert "fix.yaml" in pets.results(GENERATE)[0]
+    assert place in project.run("mcp", "--api", "pets", input="", code=2).stderr
+    assert pets.snapshot() == before
 
 
 def test_a_sync_reports_a_change_to_what_an_overlay_added(pets, project):
@@ -168,6 +202,44 @@ def test_a_credential_goes_only_to_the_sources_origin_and_is_kept_nowhere(pets, 
     assert [path for path in files if SECRET.encode() in path.read_bytes()] == []
 
 
+def test_only_the_origins_own_references_are_signed(pets, project):
+    def answer(request, _):
+        if request.path == "/away":
+            return 302, f"{other.url}/back"
+        return 200, {
+            "/api": pets.schema.replace("Toy: {type: string}", "Toy: {$ref: a}\n    Far: {$ref: away}"),
+            "/fix": "{overlay: 1.0.0, actions: [{target: $.components.schemas, update: {C: {$ref: c}}}]}",
+            "/a": "items: {$ref: b}",
+            "/upload": "items: {$ref: deeper}",
+        }.get(request.path, "type: string")
+
+    project.environ["RETINUE_TRUST"] = "1"
+    with serving(answer) as own, serving(lambda *_: (302, f"{own.url}/returned")) as other:
+        give_credential(project, own.url)
+        pets.configure(f'overlays = ["fix.yaml", "{own.url}/fix"]', source=f"{own.url}/api")
+        added = f"{{K: {{$ref: '{own.url}/admin'}}, U: {{$ref: upload}}, B: {{$ref: b}}}}"
+        write_overlay(project, "$.components.schemas", added)
+        project.run("generate")
+    signed = {each.split()[1] for each in own.asked if SECRET in each or "signed-in" in each}
+    assert signed == {"/api", "/fix", "/a", "/b", "/c", "/away"}
+    assert {each.split()[1] for each in own.asked} - signed == {"/admin", "/upload", "/deeper", "/returned"}
+
+
+@pytest.mark.parametrize("path", ["admin/keys", "moved", "a b/../admin/keys"])
+def test_deny_rules_hold_for_every_fetch_of_a_sync_and_of_an_apis_tools(pets, project, path):
+    project.environ["RETINUE_TRUST"] = "1"
+    with serving(lambda request, _: (302, "/admin/keys") if request.path == "/moved" else (200, "{}")) as own:
+        project.configure(f'[policy]\ndeny = ["http * {own.url}/admin"]')
+        pets.configure('overlays = ["fix.yaml"]')
+        write_overlay(project, "$.components.schemas", f"{{K: {{$ref: '{own.url}/{path}'}}}}")
+        assert "the policy" in project.json("sync", code=1)["apis"][0]["error"]
+        for command in (("mcp",), ("ask", "coder", "Go")):
+            assert "the policy" in project.run(*command, "--api", "pets", input="", code=2).stderr
+        if path == "moved":
+            assert "denies" in pets.results(GENERATE, flags=("--allow", "write", "--allow", "network"))[0]
+    assert "admin" not in str(own.asked)
+
+
 def test_an_endpoint_is_introspected_for_a_user_a_sync_and_an_agent(pets, project):
     schema, rules = graphql.build_schema("type Query { pet: Pet } type Pet { age: Int }"), []
 
@@ -208,10 +280,48 @@ def test_a_fastapi_apps_schema_comes_from_a_command_once_trusted(pets, project):
     assert pets.results(GENERATE, flags=flags)[0].startswith("out: generated.")
     assert "colour" in project.read(PET)
     project.write("main.py", APP.replace("age: int", "age: int\n    legs: int"))
-    project.run("sync")
+    project.run("sync", "--allow", "exec")
     assert "legs" in project.read(PET)
     project.configure('[policy]\ndeny = ["exec python"]')
     assert "policy denies" in project.run("ask", "coder", "Go", "--api", "pets", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"), [("exec cat ...", "denie"), ("read private/", "the command ended with status 1")]
+)
+def test_a_command_is_held_to_the_users_deny_rules(pets, project, rule, message):
+    project.environ["RETINUE_TRUST"] = "1"
+    project.write("private/api.yaml", pets.schema)
+    use_command(project, "cat private/api.yaml")
+    project.configure(f'[policy]\ndeny = ["{rule}"]')
+    assert message in project.run("generate", code=1).stderr
+    assert message in project.run("mcp", "--api", "pets", input="", code=2).stderr
+    assert message in project.json("sync", "--allow", "exec", code=1)["apis"][0]["error"]
+    assert project.read(PET) is None
+
+
+def test_a_syncs_command_needs_exec_and_one_approval_covers_it(pets, project):
+    project.environ["RETINUE_TRUST"] = "1"
+    use_command(project, "cat api.yaml")
+    (api,) = project.json("sync", "--unattended", "--allow", "write", code=1)["apis"]
+    assert api["error"].endswith("It needs `exec`, which `--allow exec` gives unless the policy denies it.")
+    approval = project.json("sync", code=4)["approval"]
+    assert project.read(PET) is None
+    assert "cat api.yaml" in project.run("approvals").stdout
+    assert finish(project.terminal("approve", approval)) == 0
+    assert "age" in project.read(PET)
+
+
+def test_an_agent_cannot_have_a_command_run_by_delegating(pets, project):
+    project.environ["RETINUE_TRUST"] = "1"
+    use_command(project, "false")
+    project.write(".retinue/agents/lead.md", "---\ndelegates: [caller]\n---\nLead.")
+    project.write(".retinue/agents/caller.md", "---\napis: [pets]\n---\nCall.")
+    pets.script(("delegate", {"agent": "caller", "prompt": "Go"}))
+    project.run("ask", "lead", "Go", "--unattended", "--allow", "write")
+    assert "only if the policy allows it without asking" in project.results[0]
+    project.run("ask", "lead", "Go", "--unattended", "--allow", "exec")
+    assert "ended with status 1" in project.results[0]
 
 
 def test_a_command_gets_only_the_variables_that_the_user_grants(pets, project):

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from retinue.core.permissions.policy import DEFAULT_POLICY
 from retinue.services.sync import limits
 from retinue.services.sync.generated.refresh import accept_baselines, drift, refresh
 from retinue.services.sync.reporting.report import ChangedDefinition, ChangedFile, Use
@@ -15,7 +16,7 @@ RENAMED = "Pet.name: renamed to title"
 def again(project):
     """Refreshes a project in whose schema `Pet.name` has become `title`."""
     pets.rename_a_field(project)
-    return lambda: refresh(project.root, project.environ)[0]
+    return lambda: refresh(project.root, project.environ, DEFAULT_POLICY)[0]
 
 
 def edit_schema(project, edit):
@@ -24,13 +25,13 @@ def edit_schema(project, edit):
 
 
 def test_a_change_is_reported_until_it_is_settled(project, again):
-    assert drift(project.root, project.environ)[-1] == "differs: api/models/pet.py"
+    assert drift(project.root, project.environ, DEFAULT_POLICY)[-1] == "differs: api/models/pet.py"
     report = again()
     assert [(one.sentence, one.breaks) for one in report.changes] == [(RENAMED, ("responses",))]
     assert report.files == (ChangedFile("api/models/pet.py", "changed"),)
     assert report.definitions == (ChangedDefinition("api/models/pet.py", "Pet", "pydantic"),)
     assert report.uses == (Use("app.py", 5, "return pet.name", RENAMED),)
-    assert drift(project.root, project.environ) == []
+    assert drift(project.root, project.environ, DEFAULT_POLICY) == []
     assert again() == report
     assert "baseline" not in project.git("status", "--porcelain", "--untracked-files=all")
     project.write("app.py", pets.MENDED)
@@ -135,10 +136,10 @@ names = { operations = { getPet = "animals.find" }, fields = { "/name|title/" = 
     project.write(
         "app.py", "from api.client import Client\n\npet = Client().animals.find()\nprint(pet.label)\n"
     )
-    refresh(project.root, project.environ)
+    refresh(project.root, project.environ, DEFAULT_POLICY)
     accept_baselines(project.root, project.environ)
     edit_schema(
         project,
         lambda api: api["components"]["schemas"]["Pet"]["properties"].update(name={"type": "integer"}),
     )
-    assert [one.line for one in refresh(project.root, project.environ)[0].uses] == [4]
+    assert [one.line for one in refresh(project.root, project.environ, DEFAULT_POLICY)[0].uses] == [4]

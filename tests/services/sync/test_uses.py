@@ -3,6 +3,7 @@
 import json
 import re
 
+from retinue.core.permissions.policy import DEFAULT_POLICY
 from retinue.services.sync.generated.refresh import accept_baselines, refresh
 from retinue.services.sync.uses.values import VARIABLE_VALUES
 from tests.support.generated import api, ref
@@ -63,7 +64,7 @@ def check(project, generators, files, output="gen", source="api.json", schemas=S
     for schema in schemas:
         accept_baselines(project.root, project.environ)
         project.write(source, schema)
-        (report,) = refresh(project.root, project.environ)
+        (report,) = refresh(project.root, project.environ, DEFAULT_POLICY)
     expected = {
         (path, number, line.strip(), SUBJECTS.get(word, word))
         for path, text in files.items()

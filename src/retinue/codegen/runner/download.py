@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -15,6 +16,7 @@ from retinue.core.permissions.origins import origin_of
 from retinue.system.network import transport_for
 
 _ACCEPT = "application/json, application/yaml, */*;q=0.5"
+_WITHHELD = "Your credential is sent only for the source, an overlay, and what files from its origin refer to"
 
 
 class Fetched(NamedTuple):
@@ -25,6 +27,8 @@ class Fetched(NamedTuple):
     content: bytes
     advice: str
     """The sentence to append to an error, if access was refused."""
+    signed_for: str | None = None
+    """The origin that the request was signed for, unless a redirect left it."""
 
     @property
     def is_success(self) -> bool:
@@ -55,7 +59,13 @@ class _PerOriginTransport(httpx2.AsyncBaseTransport):
 class Downloader:
     """Downloads files. It uses asyncio inside, so that the deadline can stop a server that answers slowly."""
 
-    def __init__(self, seconds: float = limits.FETCH_SECONDS) -> None:
+    def __init__(
+        self,
+        seconds: float = limits.FETCH_SECONDS,
+        vet_redirect: Callable[[str, str], None] = lambda *_: None,
+    ) -> None:
+        """`vet_redirect` gets the method and the URL of each redirect, and raises to refuse it."""
+        self._vet_redirect = vet_redirect
         self.signatures: dict[str | None, Signature] = {}
         """The secrets for each origin that may have any."""
         self._seconds = seconds
@@ -65,16 +75,19 @@ class Downloader:
             transport=_PerOriginTransport(), timeout=limits.FETCH_IDLE_SECONDS, headers={"accept": _ACCEPT}
         )
 
-    def fetch(self, url: str, room: int) -> tuple[str, bytes]:
-        """Return the final address after redirects, and its content, which may hold up to `room` bytes."""
-        reply = self.request(url, room)
+    def fetch(self, url: str, room: int, sign_for: str | None = None) -> Fetched:
+        """Return the successful reply to a GET, whose content may hold up to `room` bytes."""
+        reply = self.request(url, room, sign_for)
         reply.require_success()
-        return reply.address, reply.content
+        return reply
 
-    def request(self, url: str, room: int, json: bytes | None = None) -> Fetched:
-        """Return the reply to a GET, or to a POST of `json`, whatever its status."""
+    def request(self, url: str, room: int, sign_for: str | None, json: bytes | None = None) -> Fetched:
+        """Return the reply to a GET, or to a POST of `json`, whatever its status.
+
+        It carries the secrets of the origin `sign_for`, for as long as it stays at that origin.
+        """
         try:
-            return self._loop.run(self._request(url, room, json))
+            return self._loop.run(self._request(url, room, sign_for, json))
         except TimeoutError as error:
             raise UnavailableError(f"the downloads took more than {self._seconds:g} seconds") from error
         except httpx2.TimeoutException as error:
@@ -86,7 +99,7 @@ class Downloader:
         self._loop.run(self._client.aclose())
         self._loop.close()
 
-    async def _request(self, url: str, room: int, json: bytes | None) -> Fetched:
+    async def _request(self, url: str, room: int, sign_for: str | None, json: bytes | None) -> Fetched:
         urlsplit(url)  # refuses a malformed host, which the client would look up
         request = self._client.build_request("GET", url)
         if json:
@@ -94,7 +107,13 @@ class Downloader:
             request = self._client.build_request("POST", url, content=json, headers=headers)
         async with asyncio.timeout(self._deadline - time.monotonic()):
             for _ in range(limits.REDIRECTS + 1):
-                signature = self.signatures.get(origin_of(str(request.url)), Signature())
+                origin = origin_of(str(request.url))
+                signature = self.signatures.get(origin, Signature())
+                if origin != sign_for:
+                    sign_for = None
+                    if signature.headers or signature.query:
+                        request.headers.pop("cookie", None)  # A signed request may have begun a session.
+                        signature = Signature(advice=_WITHHELD)
                 response = await self._client.send(_signed(request, signature), stream=True)
                 try:
                     if response.next_request is None:
@@ -105,8 +124,10 @@ class Downloader:
                             self._hide_in(response.reason_phrase),
                             self._hide(await _content(response, room)),
                             f". {signature.advice}" if is_refused else "",
+                            sign_for,
                         )
                     request = self._unsigned(response.next_request, signature)
+                    self._vet_redirect(request.method, self._hide_in(str(request.url)))
                 finally:
                     await response.aclose()
         raise UnavailableError(f"it redirects more than {limits.REDIRECTS} times")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
@@ -36,6 +36,8 @@ class FetchScope(Struct, frozen=True):
     """A callback for each path and URL before it is read. An exception from it ends the gathering."""
     vet_query: Callable[[str], None] = lambda _: None
     """The same, for a URL before it is sent a GraphQL query."""
+    vet_redirect: Callable[[str, str], None] = lambda *_: None
+    """The same, for the method and the URL of a redirect."""
 
 
 def gather(
@@ -75,12 +77,23 @@ def graphql_files(source: str) -> dict[str, str]:
     return {name: os.path.join(folder or os.curdir, name) for name in names}
 
 
+class _Reference(NamedTuple):
+    name: str
+    referrer: str
+    """The file that it is part of, which for an overlay's reference is the root."""
+    sign_for: str | None
+    """The origin whose credential it may use: the one that the file that wrote it was fetched from."""
+
+
 class _Gatherer:
     def __init__(self, source: str, scope: FetchScope | None, inputs: Inputs, resources: ExitStack) -> None:
         self.source, self.scope, self.inputs, self.resources = source, scope, inputs, resources
         self.room = limits.DOCUMENT_BYTES
         self.addresses: dict[str, str] = {}
         """Each file's `$self`, or else its name."""
+        self.signed_for: dict[str, str | None] = {}
+        """For each file that was fetched, the origin whose credential its references may use."""
+        self.overlays_signed_for: dict[str, str | None] = {}
 
     def run(self, on_root: Callable[[Sources], None] | None) -> Sources:
         overlays = self._overlays()
@@ -105,16 +118,19 @@ class _Gatherer:
     def _follow_references(self, sources: Sources) -> None:
         """Add the files that are referred to. Local ones come first, as a `$self` may spare a download."""
         root = sources.root
-        wanted = deque((name, root) for name in referenced_files(root, sources.files[root]))
+        wanted = deque(self._references(root, sources.files[root]))
         if wanted or sources.overlays:
             self.addresses[root] = declared_address(root, sources.files[root])
-        for overlay in sources.overlays.values():  # What it writes becomes part of the root.
-            wanted += ((name, root) for name in referenced_files(self.addresses[root], overlay))
-        postponed: deque[tuple[str, str]] = deque()
+        for overlay, content in sources.overlays.items():  # What it writes becomes part of the root.
+            names = referenced_files(self.addresses[root], content)
+            wanted += (_Reference(name, root, self.overlays_signed_for.get(overlay)) for name in names)
+        # Those that may be signed go first, since a file is fetched once, whoever else refers to it.
+        signed: deque[_Reference] = deque()
+        unsigned: deque[_Reference] = deque()
         known = {root, *self.addresses.values()}
-        while wanted or postponed:
+        while wanted or signed or unsigned:
             may_postpone = bool(wanted)
-            name, referrer = (wanted or postponed).popleft()
+            name, referrer, sign_for = reference = (wanted or signed or unsigned).popleft()
             if name in known:
                 continue
             try:
@@ -122,10 +138,11 @@ class _Gatherer:
                     raise UnavailableError(f"a document may have {limits.DOCUMENT_FILES:,} files")
                 found = self._local_copy(name, referrer, root) if may_postpone else None
                 if not found and may_postpone and is_url(name):
-                    postponed.append((name, referrer))
+                    is_signed = sign_for and sign_for == _origin_of(name)
+                    (signed if is_signed else unsigned).append(reference)
                     continue
                 known.add(name)
-                name, content = found or (name, self._referenced(name, referrer))
+                name, content = found or (name, self._referenced(name, referrer, sign_for))
             except UnavailableError as error:
                 known.add(name)
                 sources.failures[name] = str(error)
@@ -135,7 +152,10 @@ class _Gatherer:
                 self.room -= len(content)
                 self.addresses[name] = declared_address(name, content)
                 known |= {name, self.addresses[name]}
-                wanted += ((each, name) for each in referenced_files(name, content))
+                wanted += self._references(name, content)
+
+    def _references(self, name: str, content: bytes) -> list[_Reference]:
+        return [_Reference(each, name, self.signed_for.get(name)) for each in referenced_files(name, content)]
 
     def _local_copy(self, address: str, referrer: str, root: str) -> tuple[str, bytes] | None:
         """Return the file that has an address, if it lies where a `$self` suggests."""
@@ -164,8 +184,9 @@ class _Gatherer:
                 if name in overlays:
                     raise UnavailableError("it is named twice")
                 if is_url(path):
-                    self._admit(path, is_named=True)
-                    overlays[name] = self._downloader.fetch(path, self.room)[1]
+                    origin = self._admit_named(path)
+                    reply = self._downloader.fetch(path, self.room, origin)
+                    overlays[name], self.overlays_signed_for[name] = reply.content, reply.signed_for
                 else:
                     overlays[name] = self._read(path, named_by_user=self.scope is None)
             except UnavailableError as error:
@@ -192,10 +213,12 @@ class _Gatherer:
         name = "stdin" if self.source == STDIN else public_name(os.path.basename(self.source))
         return name, self._read(self.source, named_by_user=self.scope is None)
 
-    def _referenced(self, name: str, referrer: str) -> bytes:
+    def _referenced(self, name: str, referrer: str, sign_for: str | None) -> bytes:
         if is_url(name):
-            self._admit(name, is_named=False)
-            return self._downloader.fetch(name, self.room)[1]
+            self._admit(name)
+            reply = self._downloader.fetch(name, self.room, sign_for)
+            self.signed_for[name] = reply.signed_for
+            return reply.content
         if is_url(referrer):
             raise UnavailableError("a fetched document cannot refer to a local file")
         if "://" in name:
@@ -236,28 +259,33 @@ class _Gatherer:
 
         from retinue.codegen.runner.introspection import introspect, is_endpoint
 
-        self._admit(self.source, is_named=True)
-        reply = self._downloader.request(self.source, self.room)
+        origin = self._admit_named(self.source)
+        reply = self._downloader.request(self.source, self.room, origin)
         if not is_endpoint(reply):
             reply.require_success()
+            self.signed_for[public_name(reply.address)] = reply.signed_for
             return public_name(reply.address), reply.content
         # A redirect may only add a slash or https, but it may also lead a GET to a page for people.
         is_same = len({urlsplit(each).path.rstrip("/") for each in (reply.address, self.source)}) == 1
         endpoint = reply.address if is_same else self.source
         if self.scope:
             self.scope.vet_query(endpoint)
-        return public_name(endpoint), introspect(self._downloader, endpoint, self.room)
+        return public_name(endpoint), introspect(self._downloader, endpoint, self.room, origin)
 
-    def _admit(self, url: str, *, is_named: bool) -> None:
-        """Check that a URL may be fetched. An origin gets its credential only if the user named it."""
-        from retinue.core.permissions.origins import origin_of
-
+    def _admit(self, url: str) -> None:
+        """Check that a URL may be fetched."""
         if not self._may_fetch:
             raise UnavailableError("a workspace cannot choose a URL until you run `retinue trust`")
         if self.scope:
             self.scope.vet(url)
-        if is_named and self.inputs.credentials and (origin := origin_of(url)):
-            self._downloader.signatures[origin] = self.inputs.credentials.signature(origin)
+
+    def _admit_named(self, url: str) -> str | None:
+        """Admit a URL that the user or the trusted settings name, and return the origin to sign it for."""
+        self._admit(url)
+        if not (self.inputs.credentials and (origin := _origin_of(url))):
+            return None
+        self._downloader.signatures[origin] = self.inputs.credentials.signature(origin)
+        return origin
 
     @cached_property
     def _may_fetch(self) -> bool:
@@ -267,6 +295,12 @@ class _Gatherer:
     def _downloader(self) -> "Downloader":
         from retinue.codegen.runner.download import Downloader
 
-        downloader = Downloader()
+        downloader = Downloader(vet_redirect=self.scope.vet_redirect) if self.scope else Downloader()
         self.resources.callback(downloader.close)
         return downloader
+
+
+def _origin_of(url: str) -> str | None:
+    from retinue.core.permissions.origins import origin_of  # A local document needs no URL parser.
+
+    return origin_of(url)

@@ -33,14 +33,14 @@ def is_endpoint(reply: "Fetched") -> bool:
     return reply.status in (400, 405) or (reply.is_success and bool(_ENDPOINT_REPLY.search(reply.content)))
 
 
-def introspect(downloader: "Downloader", url: str, room: int) -> bytes:
+def introspect(downloader: "Downloader", url: str, room: int, sign_for: str | None) -> bytes:
     """Return an endpoint's schema as the result of an introspection query, with nothing that varies."""
     from graphql import get_introspection_query
 
     for skipped in range(len(_ADDITIONS) + 1):
         additions: dict[str, Any] = dict.fromkeys(_ADDITIONS[skipped:], True)
         query = {"query": get_introspection_query(**additions), "operationName": "IntrospectionQuery"}
-        reply = downloader.request(url, room, json.encode(query))
+        reply = downloader.request(url, room, sign_for, json.encode(query))
         result = _decoded(reply.content)
         data, errors = result.get("data"), result.get("errors")
         if isinstance(data, dict) and data.get("__schema") and not errors:

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from retinue.codegen.document.graphql import is_graphql
-from retinue.codegen.document.issues import DocumentError
+from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.load.overlays.applying import apply_overlays
 from retinue.codegen.document.load.overlays.places import OverlaidPlace
 from retinue.codegen.document.sources import Sources
@@ -26,15 +26,28 @@ def with_overlays(perform: Callable[[Sources], Artifacts], sources: Sources) -> 
     def place(location: str) -> OverlaidPlace:
         return overlaid.places.find(location) if location.startswith("/") else OverlaidPlace(location)
 
+    def is_in_overlay(location: str) -> bool:
+        return location.startswith(tuple(f"{name}#" for name in sources.overlays))
+
+    def located(issue: Issue) -> Issue:
+        """Return the issue at its place in the user's files. A broken `$ref` is where it was written."""
+        own = place(issue.location)
+        reference = own["$ref"].location
+        if issue.level == "error" and is_in_overlay(reference) and not is_in_overlay(own.location):
+            return replace(issue, location=reference)
+        return replace(issue, location=own.location)
+
     artifacts = perform(overlaid.sources)
-    issues = [replace(each, location=place(each.location).location) for each in artifacts.manifest.issues]
+    issues = list(dict.fromkeys([*map(located, artifacts.manifest.issues), *overlaid.issues]))
+    # Leaving the item out would delete code for a mistake that is the user's to correct.
+    if broken := [each for each in issues if each.level == "error" and is_in_overlay(each.location)]:
+        return Artifacts({}, Manifest(issues=list(dict.fromkeys(broken + issues)), aborted=True))
     mappings = [replace(each, source=place(each.source).location) for each in artifacts.manifest.mappings]
     # A line shows the keywords as an overlay set them, so that is where its reader should look.
     spans = {
         path: [replace(s, source=place(s.source).edited_at or place(s.source).location) for s in listed]
         for path, listed in artifacts.spans.items()
     }
-    issues = list(dict.fromkeys(issues + overlaid.issues))
     manifest = replace(artifacts.manifest, issues=issues, mappings=mappings)
     snapshot = _relocated(artifacts.snapshot, place) if artifacts.snapshot else b""
     return replace(artifacts, manifest=manifest, spans=spans, snapshot=snapshot)

@@ -15,13 +15,15 @@ from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.digests import digest
 from retinue.core.errors import UsageError, suggest
 from retinue.core.permissions.effects import DELEGATE, SEND
-from retinue.core.permissions.policy import DEFAULT_POLICY, Policy
+from retinue.core.permissions.policy import Policy
 from retinue.core.ports.tools import Tool
 from retinue.core.settings.apis import ApiGrant
 from retinue.services.codegen.commands import run_outside_run
+from retinue.services.codegen.fetching import under_deny_rules
 from retinue.services.codegen.generation import api_inputs, confined_target, make_runner
 from retinue.services.context.app import AppContext
 from retinue.services.context.trust import is_trusted
+from retinue.system.threads import run_outside_loop
 from retinue.tools.agents import ASK_TOOLS
 from retinue.tools.api.calling import ApiClient
 from retinue.tools.api.catalog import CATALOG_FILE, ApiCatalog
@@ -39,8 +41,13 @@ class Apis(Struct, frozen=True):
     """The content of each catalog, by its digest."""
 
     @classmethod
-    def generate(cls, app: AppContext, names: Sequence[str], policy: Policy = DEFAULT_POLICY) -> "Apis":
-        """Generate the catalogs from the schemas as they are now, ignoring any output folder."""
+    def generate(
+        cls, app: AppContext, names: Sequence[str], policy: Policy, *, is_for_agent: bool = False
+    ) -> "Apis":
+        """Generate the catalogs from the schemas as they are now, ignoring any output folder.
+
+        `is_for_agent` says that an agent, and not the user, is starting the run.
+        """
         require_trust(app)
         generators = GeneratorCatalog(str(app.workspace.root))
         tables = load_apis(app.workspace, generators)
@@ -49,7 +56,7 @@ class Apis(Struct, frozen=True):
             if not (table := tables.get(name)):
                 hint = suggest(name, tables) if tables else "Run `retinue init`, or add that table."
                 raise UsageError("bad_usage", f"There is no [apis.{name}] in {SETTINGS_FILE}.", hint)
-            content = _generate(app, generators, name, table, policy)
+            content = _generate(app, generators, name, table, policy, is_for_agent)
             grant = ApiGrant(
                 name=name,
                 catalog=digest(content),
@@ -86,17 +93,24 @@ def require_trust(app: AppContext) -> None:
 
 
 def _generate(
-    app: AppContext, generators: GeneratorCatalog, name: str, table: ApiSettings, policy: Policy
+    app: AppContext,
+    generators: GeneratorCatalog,
+    name: str,
+    table: ApiSettings,
+    policy: Policy,
+    is_for_agent: bool,
 ) -> bytes:
     root = app.workspace.root
-    scope = FetchScope(str(root), lambda: True)
+    scope = under_deny_rules(FetchScope(str(root), lambda: True), policy)
     inputs = api_inputs(str(root), table, app.environ)
     if isinstance(table.source, SourceCommand):
-        run = partial(run_outside_run, app.workspace, app.environ, name, table.source, policy)
+        run = partial(
+            run_outside_run, app.workspace, app.environ, name, table.source, policy, is_for_agent=is_for_agent
+        )
         inputs = replace(inputs, command=run)
     target = confined_target(generators, table.for_agents(), scope, inputs, maps=False)
     runner = make_runner(root, app.environ, cache=True, formatters=False, check=False, force=False)
-    artifacts = runner.produce(replace(target, trusted=True)).artifacts
+    artifacts = run_outside_loop(partial(runner.produce, replace(target, trusted=True))).artifacts
     errors = [issue for issue in artifacts.manifest.issues if issue.level == "error"]
     if CATALOG_FILE not in artifacts.files:
         why = "It has no operations."

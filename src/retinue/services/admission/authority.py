@@ -17,7 +17,7 @@ from retinue.core.permissions.policy import DEFAULT_POLICY, Policy, PolicySettin
 from retinue.core.permissions.rules import Rule, host_rule, parse_rule, rebase_rule
 from retinue.core.runs.budget import DEFAULT_BUDGET, Budget
 from retinue.core.runs.events import Fact, Noted
-from retinue.core.runs.spec import AgentDefinition
+from retinue.core.runs.spec import AgentDefinition, FrontMatter
 from retinue.services.admission.request import RunRequest
 from retinue.services.admission.spec import Permissions
 from retinue.services.context.app import AppContext
@@ -130,6 +130,11 @@ class Authority:
         if self.parent:  # A flag may have raised the user's limits, but a child keeps its agent's.
             asked = asked.capped_by(agent if request.is_step else own)
         return own.overridden_by(asked)
+
+
+def user_policy(app: AppContext) -> Policy:
+    """Return the policy of the user and the workspace, for work that belongs to no run."""
+    return Authority(app, AgentDefinition("", FrontMatter(), "")).policy(())
 
 
 def _through_link(text: str, root: Path) -> str | None:

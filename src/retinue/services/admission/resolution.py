@@ -143,7 +143,8 @@ class ResolvedAgent:
             return None
         from retinue.services.admission.apis import Apis
 
-        return Apis.generate(self.app, names, policy)
+        is_for_agent = self.parent is not None and not self.request.is_step
+        return Apis.generate(self.app, names, policy, is_for_agent=is_for_agent)
 
     def _instructions(self, trusted: bool, skills: str) -> str:
         parts = [self.definition.prompt, skills]

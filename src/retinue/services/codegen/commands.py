@@ -11,7 +11,7 @@ from retinue.config.workspace import Workspace
 from retinue.core.errors import RetinueError, UsageError
 from retinue.core.output import OutputExcerpt
 from retinue.core.permissions.effects import Capability, Effect
-from retinue.core.permissions.policy import DEFAULT_POLICY, Decision, Policy
+from retinue.core.permissions.policy import Decision, Policy
 from retinue.core.ports.sandbox import Sandbox, SandboxError, Sandboxes, SandboxProcess, SandboxRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.sandboxes import workspace_sandboxes
@@ -28,11 +28,20 @@ def run_outside_run(
     environ: Mapping[str, str],
     name: str,
     source: SourceCommand,
-    policy: Policy = DEFAULT_POLICY,
+    policy: Policy,
+    *,
+    is_for_agent: bool = False,
 ) -> bytes:
-    """Return the output of an API's command. The workspace must be trusted, which stands for an approval."""
-    if policy.decide(command_effect("exec", source)) is Decision.DENY:
+    """Return the output of an API's command, in a trusted workspace.
+
+    Trust stands for an approval, unless an agent asks, which may have written the code that would run.
+    """
+    decision = policy.decide(command_effect("exec", source))
+    if decision is Decision.DENY:
         raise UsageError("denied", source_problem(workspace, name, "the policy denies this command."))
+    if decision is Decision.ASK and is_for_agent:
+        problem = "an agent can have this command run only if the policy allows it without asking."
+        raise UsageError("denied", source_problem(workspace, name, problem), "`--allow exec` does.")
     with AppContext(workspace, environ) as app:
         return asyncio.run(
             printed_schema(app, workspace_sandboxes(app, policy), workspace.root, name, source)

@@ -27,10 +27,17 @@ from retinue.system.folders import Folders
 
 if TYPE_CHECKING:
     from retinue.codegen.runner.catalog import GeneratorCatalog
-    from retinue.config.repository import ApiSettings
+    from retinue.config.repository import ApiSettings, SourceCommand
 
 Options = Mapping[str, dict[str, Any]]
 """The options of each generator, by its name."""
+CommandRunner = Callable[[str, "SourceCommand"], bytes]
+"""Returns the output of the named API's command, under the policy of whoever asks."""
+
+
+def run_no_command(name: str, source: "SourceCommand") -> bytes:
+    """The `CommandRunner` for a caller that only looks at the targets."""
+    raise UsageError("denied", f"The command of `{name}` may not run here.")
 
 
 def make_runner(
@@ -80,7 +87,13 @@ def named_target(
 
 
 def workspace_targets(
-    start: Path, environ: Mapping[str, str], *, maps: bool, options: Options, overlays: Sequence[str] = ()
+    start: Path,
+    environ: Mapping[str, str],
+    run_command: CommandRunner,
+    *,
+    maps: bool,
+    options: Options,
+    overlays: Sequence[str] = (),
 ) -> dict[str, Target]:
     """Return a target for each `[apis.*]` of the workspace, by name.
 
@@ -108,9 +121,7 @@ def workspace_targets(
         inputs = api_inputs(scope.folder, api, environ)
         inputs = replace(inputs, overlays=(*inputs.overlays, *overlays))
         if not isinstance(api.source, str):
-            from retinue.services.codegen.commands import run_outside_run
-
-            inputs = replace(inputs, command=partial(run_outside_run, workspace, environ, name, api.source))
+            inputs = replace(inputs, command=partial(run_command, name, api.source))
         # A generator that no API names may be a peer, which only the worker knows.
         given = {each: table for each, table in options.items() if name in (users[each] or apis)}
         settings = replace(api.settings(maps=maps), options=merged(api.options, given))

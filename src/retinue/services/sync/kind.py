@@ -15,7 +15,7 @@ from retinue.core.permissions.policy import Decision, Policy
 from retinue.core.permissions.rules import parse_rule
 from retinue.core.ports.readiness import readiness_blockers
 from retinue.services.admission.request import RunRequest
-from retinue.services.codegen.generation import workspace_targets
+from retinue.services.codegen.generation import run_no_command, workspace_targets
 from retinue.services.context.app import AppContext
 from retinue.services.context.callers import require_outside_run
 from retinue.services.context.git import Git
@@ -36,7 +36,7 @@ class SyncKind(WorkflowKind[SyncSettings]):
         assert isinstance(request, SyncRequest)
         require_outside_run(app, "start a sync")
         root, options = app.workspace.root, request.options
-        workspace_targets(root, app.environ, maps=False, options={})
+        workspace_targets(root, app.environ, run_no_command, maps=False, options={})
         if options.commit:
             require_committable(Git(root, app.environ))
         config = RepositoryConfig.load(app.workspace)

@@ -28,6 +28,7 @@ from retinue.services.runs.execution.steps import Steps
 from retinue.services.sync import committing
 from retinue.services.sync.fixing.edits import SyncEdits
 from retinue.services.sync.fixing.prompts import fix_prompts
+from retinue.services.sync.generated.commands import PrintedSchemas
 from retinue.services.sync.generated.protected_files import ProtectedFiles, settings_digests
 from retinue.services.sync.generated.refresh import accept_baselines, drift, refresh
 from retinue.services.sync.limits import COMMIT_ATTEMPTS, FIX_ROUNDS
@@ -110,13 +111,28 @@ class SyncWorkflow(FixLoop):
             self._note("Nothing was committed. What an earlier sync left uncommitted is yours to commit.")
         self._update(result="unchanged")
 
+    async def _print_schemas(self, step: str) -> PrintedSchemas:
+        """Run the APIs' commands for an unfinished step, if they are those that the sync began with."""
+        printed = PrintedSchemas(self._steps, self._ctx)
+        if self._steps.is_finished(step):
+            return printed
+        try:
+            apis = RepositoryConfig.load(Workspace(self._root)).apis
+        except RetinueError:  # The step reports it.
+            return printed
+        if digest_of(apis) == self._settings.apis_digest:
+            await printed.collect(step, apis)
+        return printed
+
     async def _regenerate(self) -> None:
+        printed = await self._print_schemas("regenerate")
+
         def regenerate() -> list[ApiReport] | str:
             try:
                 if digest_of(RepositoryConfig.load(Workspace(self._root)).apis) != self._settings.apis_digest:
                     hint = "Commit it first." if self._root != self._app.workspace.root else "Sync again."
                     return f"The [apis.*] of {SETTINGS_FILE} are not those that the sync began with. {hint}"
-                return refresh(self._root, self._environ)
+                return refresh(self._root, self._environ, self._ctx.spec.policy, printed.output)
             except RetinueError as error:
                 return str(error)
 
@@ -137,7 +153,7 @@ class SyncWorkflow(FixLoop):
             try:
                 # With changed settings or generators, `generate --check` would prove nothing.
                 violations = protected.violations(ProtectedFiles.find(self._root, self._settings.paths))
-                return violations or drift(self._root, self._environ)
+                return violations or drift(self._root, self._environ, self._ctx.spec.policy, printed.output)
             except RetinueError as error:
                 return [str(error)]
 
@@ -149,7 +165,9 @@ class SyncWorkflow(FixLoop):
             )
             for name, command in self._settings.checks.items()
         ]
-        found = await self._steps.once(f"drift:{round_number}", list[str], find_problems, "generate --check")
+        step = f"drift:{round_number}"
+        printed = await self._print_schemas(step)
+        found = await self._steps.once(step, list[str], find_problems, "generate --check")
         output = trim_output("\n".join(found))
         last = Check(
             name="generate --check", command="retinue generate --check", passed=not found, output=output

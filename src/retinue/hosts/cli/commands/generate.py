@@ -19,6 +19,7 @@ from retinue.system.terminal import visible_line
 if TYPE_CHECKING:
     from retinue.codegen.runner.generation import Target
     from retinue.codegen.runner.report import Report
+    from retinue.config.repository import SourceCommand
 
 _GENERATORS = f"{', '.join(STOCK)}, one of your own, or an installed module."
 
@@ -79,7 +80,9 @@ def generate(
 
     def plan() -> dict[str, "Target"]:
         if schema is None or output is None:
-            return workspace_targets(Path(), os.environ, maps=maps, options=given, overlays=overlays)
+            return workspace_targets(
+                Path(), os.environ, _run_command, maps=maps, options=given, overlays=overlays
+            )
         settings = EngineSettings(options=given, maps=maps)
         return {"": named_target(Path(), os.environ, schema, generators, output, settings, overlays)}
 
@@ -97,6 +100,17 @@ def generate(
         return int(any(each.failed or (check and each.changes) for each in reports.values()))
 
     return _watch(plan, run, as_json) if watch else run(plan())
+
+
+def _run_command(name: str, source: "SourceCommand") -> bytes:
+    from pathlib import Path
+
+    from retinue.services.admission.authority import user_policy
+    from retinue.services.codegen.commands import run_outside_run
+    from retinue.services.context.app import AppContext
+
+    with AppContext(Path()) as app:
+        return run_outside_run(app.workspace, app.environ, name, source, user_policy(app))
 
 
 def _one_schema(schemas: tuple[str, ...]) -> str | None:

@@ -42,10 +42,11 @@ def mcp(apis: Sequence[str], allow: Sequence[str]) -> None:
 def _generate(app: AppContext, names: Sequence[str]) -> "Apis":
     """Generate the APIs' tools while the MCP SDK is imported, which takes as long as a large schema."""
     from retinue.services.admission.apis import Apis
+    from retinue.services.admission.authority import user_policy
 
     importing = Thread(target=import_module, args=["mcp.server.lowlevel"])
     importing.start()
     try:
-        return Apis.generate(app, names)
+        return Apis.generate(app, names, user_policy(app))
     finally:
         importing.join()

@@ -1,12 +1,10 @@
 """The APIs of a run's root, and which parts of their schemas one call may read or fetch."""
 
 import os
-import posixpath
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from threading import Event
-from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
@@ -15,16 +13,16 @@ from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.generation import Runner, Target, with_safe_paths
-from retinue.codegen.runner.places import is_url, public_name
+from retinue.codegen.runner.places import is_url
 from retinue.codegen.runner.process import WorkerProcess
 from retinue.config.repository import ApiSettings, SourceCommand, load_apis
 from retinue.config.workspace import SETTINGS_FILE, Workspace
 from retinue.core.errors import RetinueError
-from retinue.core.permissions.effects import Capability, Effect, HttpRequest
-from retinue.core.permissions.origins import origin_of
+from retinue.core.permissions.effects import Capability, Effect
 from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import ToolContext, ToolError
 from retinue.services.codegen.commands import command_effect, printed_schema
+from retinue.services.codegen.fetching import fetch_effect, under_deny_rules
 from retinue.services.codegen.generation import api_inputs, confined_target, located
 from retinue.services.context.journal import Journal
 from retinue.services.context.trust import is_trusted
@@ -134,7 +132,7 @@ class Access:
             require(self._gather_effect(place), is_possible=fetch or not is_url(place))
 
         def check_query(url: str) -> None:
-            require(_fetch_effect(self.tool, public_name(url), is_query=True), is_possible=fetch)
+            require(fetch_effect(self.tool, url, is_query=True), is_possible=fetch)
 
         def register_worker(worker: WorkerProcess) -> None:
             workers.append(worker)
@@ -147,7 +145,8 @@ class Access:
                 worker.interrupt()
 
         def work() -> tuple[Target, Result, bool]:
-            scope = FetchScope(self.root, lambda: self.is_trusted, check_access, check_query)
+            scope = under_deny_rules(FetchScope(self.root, lambda: self.is_trusted), self.policy)
+            scope = replace(scope, vet=check_access, vet_query=check_query)
             target = confined_target(self._catalog, api, scope, inputs, maps=maps)
             runner = Runner(
                 trace_id="", environ={}, cache=self.context.cache / "generated", on_worker=register_worker
@@ -194,16 +193,8 @@ class Access:
 
     def _gather_effect(self, place: str) -> Effect:
         if is_url(place):
-            return _fetch_effect(self.tool, public_name(place))
+            return fetch_effect(self.tool, place)
         return self.effect(Capability.READ, place)
-
-
-def _fetch_effect(tool: str, url: str, *, is_query: bool = False) -> Effect:
-    effect = Effect(tool, f"fetch {url}", (Capability.NETWORK,))
-    if not (origin := origin_of(url)):
-        return replace(effect, caution="No rule can judge this address.")
-    method, path = "POST" if is_query else "GET", posixpath.normpath(urlsplit(url).path or "/")
-    return replace(effect, request=HttpRequest(method, origin, path, is_query=is_query))
 
 
 def combined_effect(tool: str, summary: str, parts: Collection[Effect]) -> Effect:

@@ -103,6 +103,10 @@ class LiveRunContext:
     async def call(self, call: ToolCall, tool: Tool) -> ToolResult:
         return await self._gate.call(call, tool)
 
+    async def perform(self, call: str, plan: Plan) -> ToolResult:
+        """Take a workflow's own action through the gate."""
+        return await self._gate.perform(call, plan, awaited=False)
+
     async def start_child(self, call: str, request: RunRequest, prompt: str) -> ToolResult:
         """Take a request for a child run through the gate, and wait for the child to end."""
         return await self._gate.perform(

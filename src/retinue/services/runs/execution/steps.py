@@ -27,6 +27,9 @@ class Steps:
         self._reports = [fact for fact in facts if isinstance(fact, Reported)]
         self._has_advanced = False
 
+    def is_finished(self, step: str) -> bool:
+        return step in self._finished
+
     async def once(
         self, step: str, result_type: Any, work: Callable[[], _Value], summary: str = ""
     ) -> _Value:

@@ -14,7 +14,9 @@ from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.report import Report, Stamp
 from retinue.config.workspace import Workspace
 from retinue.core.errors import RetinueError
-from retinue.services.codegen.generation import make_runner, workspace_targets
+from retinue.core.permissions.policy import Policy
+from retinue.services.codegen.fetching import under_deny_rules
+from retinue.services.codegen.generation import CommandRunner, make_runner, run_no_command, workspace_targets
 from retinue.services.context.git import Git
 from retinue.services.sync import limits
 from retinue.services.sync.generated import baseline
@@ -23,14 +25,16 @@ from retinue.services.sync.reporting.report import ApiReport
 from retinue.services.sync.uses.sources import SourceFiles
 
 
-def refresh(root: Path, environ: Mapping[str, str]) -> list[ApiReport]:
+def refresh(
+    root: Path, environ: Mapping[str, str], policy: Policy, run_command: CommandRunner = run_no_command
+) -> list[ApiReport]:
     """Generate every `[apis.*]`, and compare each with its baseline.
 
     Raises `UsageError` for bad settings. A failure of one API becomes its report's `error`.
     """
     root = Workspace.find(root).root.resolve()
     runner = make_runner(root, environ, cache=True, formatters=True, check=False, force=False)
-    targets = workspace_targets(root, environ, maps=False, options={})
+    targets = _targets(root, environ, policy, run_command)
     outcomes = {name: _regenerate(runner, target) for name, target in targets.items()}
     # Only now is it known which files are generated.
     sources = cache(lambda: SourceFiles(root, environ))
@@ -56,16 +60,18 @@ def refresh(root: Path, environ: Mapping[str, str]) -> list[ApiReport]:
 
 def accept_baselines(root: Path, environ: Mapping[str, str]) -> None:
     """Accept the generated code as the baseline for the next `refresh`, once the hand-written code agrees."""
-    for target in workspace_targets(root, environ, maps=False, options={}).values():
+    for target in workspace_targets(root, environ, run_no_command, maps=False, options={}).values():
         baseline.accept(target.output)
 
 
-def drift(root: Path, environ: Mapping[str, str]) -> list[str]:
+def drift(
+    root: Path, environ: Mapping[str, str], policy: Policy, run_command: CommandRunner = run_no_command
+) -> list[str]:
     """Return a line for each problem that `generate --check` would report."""
     root = Workspace.find(root).root.resolve()
     runner = make_runner(root, environ, cache=True, formatters=True, check=True, force=False)
     lines = []
-    for target in workspace_targets(root, environ, maps=False, options={}).values():
+    for target in _targets(root, environ, policy, run_command).values():
         try:
             manifest = runner.run(target)
         except (RetinueError, OSError) as error:
@@ -76,6 +82,16 @@ def drift(root: Path, environ: Mapping[str, str]) -> list[str]:
         for kind, word in (("added", "missing"), ("changed", "differs"), ("removed", "stale")):
             lines += [f"{word}: {folder}{path}" for path in getattr(manifest.changes, kind)]
     return lines
+
+
+def _targets(
+    root: Path, environ: Mapping[str, str], policy: Policy, run_command: CommandRunner
+) -> dict[str, Target]:
+    targets = workspace_targets(root, environ, run_command, maps=False, options={})
+    return {
+        name: replace(target, scope=target.scope and under_deny_rules(target.scope, policy))
+        for name, target in targets.items()
+    }
 
 
 def _regenerate(runner: Runner, target: Target) -> tuple[Report | None, str | None]:
