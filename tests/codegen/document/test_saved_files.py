@@ -139,4 +139,4 @@ def test_a_name_typed_as_a_number_is_text():
 def test_a_server_variable_that_may_have_lost_a_zero_gets_a_warning():
     text = "openapi: 3.1.0\nservers: [{url: '/{v}', variables: {v: {default: 1.10}}}]"
     (issue,) = generated(text).manifest.issues
-    assert (issue.location, "read as 1.1," in issue.message) == ("/servers/0/variables/v/default", True)
+    assert (issue.location, "put 1.1 in" in issue.message) == ("/servers/0/variables/v/default", True)

@@ -35,7 +35,7 @@ def trials(seed, ballast=None):
     rng = random.Random(seed)
     schemas = {f"M{number}": random_schema(rng, number) for number in range(MODELS)}
     schemas |= dict.fromkeys(list(schemas)[::6], ballast) if ballast else {}
-    literal = read_literally(api(schemas), generate(api(schemas), ["tools"]).manifest.issues)
+    literal = read_literally(api(schemas), generate(api(schemas), ["zod"]).manifest.issues)
     for name, written in taking(schemas, names=literal).items():
         judge = jsonschema.Draft202012Validator(api(schemas) | ref(name))
         ours = jsonschema_rs.validator_for(written, offline=True)
