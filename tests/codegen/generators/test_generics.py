@@ -17,6 +17,7 @@ SCHEMAS = {
     "CountPage": page_of({"type": "integer"}),
     "Tree": record(children={"type": "array", "items": {"$dynamicRef": "#node"}})
     | {"$id": "https://depot.example/tree", "$dynamicAnchor": "node"},
+    "Filter": record(parts={"type": "array", "items": {"$recursiveRef": "#"}}) | {"$recursiveAnchor": True},
     "StrictTree": {"$id": "https://depot.example/strict", "$dynamicAnchor": "node", "$ref": "tree"}
     | {"unevaluatedProperties": False},
 }
@@ -28,6 +29,8 @@ TRIALS = [
     ("CountPage", {"items": [{"id": "a"}]}, False),
     ("Page", {"items": []}, True),
     ("Page", {"items": [1]}, False),
+    ("Filter", {"parts": [{"parts": []}]}, True),
+    ("Filter", {"parts": [{"parts": 1}]}, False),
     ("Tree", {"children": [{"other": 1}]}, True),
     ("StrictTree", {"children": [{"children": []}]}, True),
     ("StrictTree", {"children": [{"other": 1}]}, False),

@@ -60,7 +60,9 @@ class Generics:
         """Return the target of one of the `DYNAMIC_REFERENCES`."""
         target = self._tree.resolve(raw[keyword], at)
         name = raw[keyword].partition("#")[2]
-        place, bound = self.bindings.get(name, target) if name in _anchor_names(target[1]) else target
+        # With no `$id`, "#" is strictly the whole document, which is no schema.
+        is_dynamic = name in _anchor_names(target[1]) or not target[0]
+        place, bound = self.bindings.get(name, target) if is_dynamic else target
         if isinstance(bound, dict) and bound.keys() == {"$dynamicAnchor", "$ref"}:
             return self._tree.resolve(bound["$ref"], place)
         return place, bound
@@ -112,7 +114,7 @@ class Generics:
                             names.add(ref.partition("#")[2])
                         with suppress(DocumentError):
                             target, value = self._tree.resolve(ref, place)
-                            if target not in reached:
+                            if target and target not in reached:
                                 reached[target] = value
                                 pending.append(target)
         return self._used[at]
