@@ -42,9 +42,14 @@ class Stack:
     name: str
     command: Callable[[Job], Sequence[str | Path]]
     variables: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The text of its settings files, by path in the home folder."""
 
     def perform(self, job: Job, workspace: Path, home: Path) -> Outcome:
         """Raises unless every step was done and every request held the whole history."""
+        for path, text in self.settings.items():
+            (home / path).parent.mkdir(parents=True, exist_ok=True)
+            (home / path).write_text(text)
         with serve(job) as (url, finish):
             variables = {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "dummy-benchmark-key", **self.variables}
             process = measure(self.command(job), cwd=workspace, home=home, variables=variables)
@@ -73,7 +78,7 @@ def retinue() -> Stack:
         budget += ["--max-tokens=1000000000", "--max-cost=10000"]
         return [program, "ask", *agent, f"--model=openai-chat:{MODEL}", *budget]
 
-    return Stack(RETINUE, command)
+    return Stack(RETINUE, command, settings={".config/retinue/config.toml": "[budget]\ndaily_cost = 10000\n"})
 
 
 def peers() -> list[Stack]:
