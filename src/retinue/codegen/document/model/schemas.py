@@ -207,6 +207,8 @@ class Checked(Struct, frozen=True, eq=False):
 Schema: TypeAlias = (
     Ref | Anything | Nothing | Boolean | String | File | Number | Enum | Array | Object | Union | Checked
 )
+CONTAINERS = frozenset({Object, Array, Union, Checked})
+"""The kinds of schema that hold other schemas."""
 
 
 def all_of(

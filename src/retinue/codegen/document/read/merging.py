@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from retinue.codegen.document.graph import is_cycle, strongly_connected_components
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model.schemas import (
+    CONTAINERS,
     Anything,
     Array,
     Checked,
@@ -27,7 +28,6 @@ from retinue.codegen.document.read.intersection import KINDS, Intersector, chang
 from retinue.codegen.document.read.overlap import why_formats_overlap, why_inclusive
 from retinue.codegen.limits import MERGE_DEPTH
 
-_CONTAINERS = frozenset({Object, Array, Union, Checked})
 _ALL_KINDS = frozenset({"null", *KINDS.values()})
 
 
@@ -81,7 +81,7 @@ class Merger(Intersector):
         return replace(merged, at=draft.at, nullable=merged.nullable or draft.nullable, notes=notes)
 
     def _finish(self, draft: Schema) -> Schema:
-        if type(draft) not in _CONTAINERS:
+        if type(draft) not in CONTAINERS:
             return draft
         is_compound = isinstance(draft, (Union, Checked))
         if is_compound and self._merging and self._is_endless(draft):

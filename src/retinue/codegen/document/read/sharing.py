@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from retinue.codegen.document.model.inline import is_record, joined, named_parts
 from retinue.codegen.document.model.names import pascal
 from retinue.codegen.document.model.schemas import (
+    CONTAINERS,
     Anything,
     Array,
     Checked,
@@ -22,8 +23,6 @@ from retinue.codegen.document.model.schemas import (
 )
 from retinue.codegen.document.read.arrangement import ModelEntry
 from retinue.codegen.limits import REPEATED_SCHEMAS
-
-_CONTAINERS = frozenset({Object, Array, Union, Checked})
 
 
 def name_repeated_parts(
@@ -49,7 +48,7 @@ def name_repeated_parts(
     def refer(part: Schema) -> Schema:
         if part in keys:
             return Ref(part.at, part.nullable, part.notes, keys[part])
-        return rewritten(part) if type(part) in _CONTAINERS else part
+        return rewritten(part) if type(part) in CONTAINERS else part
 
     for key, schema in schemas.items():
         schemas[key] = rewritten(schema)
@@ -77,7 +76,7 @@ def all_schemas(roots: Iterable[Schema]) -> list[Schema]:
 
 def _repeated(roots: list[Schema], trees: Container[int]) -> set[Schema]:
     uses: Counter[Schema] = Counter()
-    pending = [root for root in roots if type(root) in _CONTAINERS]
+    pending = [root for root in roots if type(root) in CONTAINERS]
     for schema in pending:
         if (
             isinstance(schema, Object)
@@ -86,7 +85,7 @@ def _repeated(roots: list[Schema], trees: Container[int]) -> set[Schema]:
         ):
             continue
         for part in _written(schema):
-            if type(part) in _CONTAINERS:
+            if type(part) in CONTAINERS:
                 uses[part] += 1
                 if uses[part] == 1:
                     pending.append(part)
@@ -133,7 +132,7 @@ def _name(
             entries[key] = ModelEntry(schema.at, owner.item, [name, f"{name} Part"], 3)
             yield schema, key
         words = {part: spellings[0] for part, spellings in named_parts(schema)}
-        inside = (part for part in reversed(_parts(schema)) if type(part) in _CONTAINERS)
+        inside = (part for part in reversed(_parts(schema)) if type(part) in CONTAINERS)
         pending += [(owner, part, joined(name, pascal(words.get(part, "")))) for part in inside]
 
 
