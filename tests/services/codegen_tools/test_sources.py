@@ -240,6 +240,24 @@ def test_deny_rules_hold_for_every_fetch_of_a_sync_and_of_an_apis_tools(pets, pr
     assert "admin" not in str(own.asked)
 
 
+@pytest.mark.parametrize("name", ["private/keys.yaml", "link.yaml", "credentials.json"])
+def test_a_sync_and_an_apis_tools_read_no_file_that_the_policy_guards(pets, project, name):
+    project.environ["RETINUE_TRUST"] = "1"
+    for path in ("private/keys.yaml", "credentials.json"):
+        project.write(path, json.dumps({"description": SECRET}))
+    (project.root / "link.yaml").symlink_to("private/keys.yaml")
+    project.configure('[policy]\ndeny = ["read private/"]')
+    pets.configure('overlays = ["fix.yaml"]')
+    write_overlay(project, "$.components.schemas", f"{{K: {{$ref: {name}}}}}")
+    assert "the policy" in project.json("sync", code=1)["apis"][0]["error"]
+    for command in (("mcp",), ("ask", "coder", "Go")):
+        assert "the policy" in project.run(*command, "--api", "pets", input="", code=2).stderr
+    assert project.read(PET) is None
+    project.configure('[policy]\nallow = ["read credentials.json"]')
+    project.run("sync")
+    assert project.read(PET)
+
+
 def test_an_endpoint_is_introspected_for_a_user_a_sync_and_an_agent(pets, project):
     schema, rules = graphql.build_schema("type Query { pet: Pet } type Pet { age: Int }"), []
 
