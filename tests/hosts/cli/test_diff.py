@@ -116,6 +116,13 @@ def test_a_change_in_what_is_broken_never_passes(project):
     assert output.startswith("old.json to new.json: incomplete") and "Pet/properties/owner" in output
 
 
+def test_a_header_that_cannot_be_read_is_named(versions):
+    document = json.loads(versions.read("old.json"))
+    document["paths"]["/pets"]["get"]["responses"]["200"]["headers"] = {"Rate": ref("Lost")}
+    versions.write("lost.json", json.dumps(document))
+    assert "200/headers/Rate" in versions.run("diff", "lost.json", "lost.json").stdout
+
+
 def test_bad_sources(versions):
     versions.write("bad.json", "{")
     versions.write("api.graphql", "type Query { a: Int }")

@@ -16,7 +16,7 @@ _OF_SCALARS = (
 
 
 class HeaderReader:
-    """Reads headers leniently and with no issue, since no code is generated for them."""
+    """Reads headers leniently. Only a reference that leads nowhere gives an issue."""
 
     def __init__(self, tree: Tree, reader: SchemaReader, issues: list[Issue]) -> None:
         self._tree, self._reader, self._issues = tree, reader, issues
@@ -26,14 +26,11 @@ class HeaderReader:
         written = response.get("headers")
         if not isinstance(written, dict):
             return ()
-        known_issues = len(self._issues)
-        headers = tuple(
+        return tuple(
             self._header(str(name), *self._follow(node, child(f"{at}/headers", str(name))))
             for name, node in written.items()
             if str(name).lower() != "content-type"  # OpenAPI says to ignore it
         )
-        del self._issues[known_issues:]
-        return headers
 
     def _header(self, name: str, raw: Raw, at: str) -> Header:
         if at not in self._schemas:
@@ -50,14 +47,18 @@ class HeaderReader:
         return self._scalar(raw, at)
 
     def _scalar(self, raw: Raw, at: str) -> Schema:
+        known_issues = len(self._issues)
+        schema: Schema = Anything(at)
         with suppress(DocumentError):
             schema = self._reader.read({key: raw[key] for key in _OF_SCALARS if key in raw}, at)
-            if isinstance(schema, String | Number | Boolean | Enum):
-                return schema
-        return Anything(at)
+        del self._issues[known_issues:]
+        return schema if isinstance(schema, String | Number | Boolean | Enum) else Anything(at)
 
     def _follow(self, node: object, at: str) -> tuple[Raw, str]:
         if isinstance(node, dict) and "$ref" in node:
-            with suppress(DocumentError):
+            try:
                 node, at = self._tree.follow(node, at)
+            except DocumentError as error:
+                message = f"A response header is read as any text. {error.issue.message}"
+                self._issues.append(Issue("warning", error.issue.location, message))
         return node if isinstance(node, dict) else {}, self._tree.locate(node, at)
