@@ -116,6 +116,25 @@ assert all(isinstance(getattr(models, name), type) for name in ["用户", "ユ�
     check_python(tmp_path, "shop")
 
 
+def test_a_decimal_that_is_a_graphql_variable_is_sent_as_its_scalar_says(tmp_path):
+    types = OwnTypes(models={"Amount": OwnType(python="decimal.Decimal")})
+    sdl = "scalar Amount type Query { convert(amount: Amount!): Boolean }"
+    enrichments = {"graphql": {"Amount": {"type": "number"}}}
+    write(generate(sdl, ["python-client"], types=types, enrichments=enrichments), tmp_path / "bank")
+    script = """
+import decimal, httpx2
+from bank.client import Client
+
+def answer(request):
+    print(request.content.decode().partition('"variables":')[2])
+    return httpx2.Response(200, json={"data": {"convert": True}})
+
+bank = Client("http://bank", http=httpx2.Client(transport=httpx2.MockTransport(answer)))
+bank.query.convert(amount=decimal.Decimal("1.5"))
+"""
+    assert run_python(tmp_path, script).strip() == '{"amount":1.5}}'
+
+
 def test_typescript_uses_the_users_types_and_schemas(tmp_path):
     files = generated(tmp_path, "zod", "fetch", "hono", "tanstack-query", "msw", "react-form")
     assert b"  create: (" in files["hono/operations/orders.ts"]

@@ -77,6 +77,7 @@ class OperationConstant(Member):
                 "Operation",
                 '"POST"',
                 quoted(subject.path),
+                bodies=literals.bodies_of(self, wire.bodies, is_read=False),
                 replies=replies,
                 graphql=_multiline_literal(subject.graphql),
             )

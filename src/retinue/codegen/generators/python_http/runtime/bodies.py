@@ -64,7 +64,7 @@ class Body:
         if self.medium in ("text", "binary"):
             return value
         if self.medium == "json" and _holds_decimal(value):  # Only its model says if it is sent as a number.
-            value = self.adapter.dump_python(value, mode="json", by_alias=True, warnings=False)
+            value = self.adapter.dump_python(self.adapter.validate_python(value), mode="json", by_alias=True)
         return self.mask(_with_files(value) if self.medium == "multipart" else plain(value))
 
     def encode(self, data: Any, content_type: str | None) -> tuple[bytes, str]:
