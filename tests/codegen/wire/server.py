@@ -17,7 +17,7 @@ def plain(value):
         return {names.get(name, name): plain(part) for name, part in value if part is not MISSING}
     if isinstance(content := getattr(value, "content", value), bytes):
         return {"bytes": list(content)}
-    return list(map(plain, value)) if isinstance(value, list) else value
+    return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
 
 class Service:

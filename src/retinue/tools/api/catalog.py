@@ -1,11 +1,13 @@
 """What the `tools` generator writes: one line about the API, then one for each operation."""
 
+import re
 from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import unquote
 
 from msgspec import Raw, Struct, json
 
+from retinue.codegen.generators.python_http.runtime.parts import Part
 from retinue.core.permissions.effects import Capability
 
 CATALOG_FILE = "tools/catalog.jsonl"
@@ -51,6 +53,7 @@ class FormCase(Struct, frozen=True):
     values: tuple[str, ...]
     fields: tuple[ArgumentSlot, ...] = ()
     other_files: bool = False
+    file_names: tuple[str, ...] = ()
 
 
 class Body(Struct, frozen=True):
@@ -68,12 +71,24 @@ class Body(Struct, frozen=True):
     tag: str = ""
     """The field of a form that selects one of the `cases`."""
     cases: tuple[FormCase, ...] = ()
+    file_names: tuple[str, ...] = ()
+    """Regular expressions for the names of files that are not among `fields`."""
+    parts: tuple[Part, ...] = ()
+    """For a multipart sequence, how each of the first parts is sent, and last how all further ones are."""
+
+    def part(self, index: int) -> Part:
+        return self.parts[min(index, len(self.parts) - 1)]
 
     def slots(self, form: dict[str, Any]) -> list[ArgumentSlot]:
         """Return a slot for each field of a form's value."""
         case = next((one for one in self.cases if form.get(self.tag) in one.values), None) or self
         known = {slot.name: slot for slot in case.fields}
-        return [known.get(name) or ArgumentSlot("form", name, file=case.other_files) for name in form]
+
+        def other(name: str) -> ArgumentSlot:
+            is_file = case.other_files or any(re.search(one, name) for one in case.file_names)
+            return ArgumentSlot("form", name, file=is_file)
+
+        return [known.get(name) or other(name) for name in form]
 
 
 class AuthScheme(Struct, frozen=True):

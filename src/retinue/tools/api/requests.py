@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 from msgspec import Struct
 
 from retinue.codegen.generators.python_http.runtime import encoding
+from retinue.codegen.generators.python_http.runtime.parts import Part, Parts
 from retinue.codegen.generators.python_http.runtime.sequences import Framing
 from retinue.core.permissions.effects import HttpRequest
 from retinue.core.permissions.origins import is_base_url, origin_of
@@ -203,7 +204,12 @@ def _with_integers(value: Any) -> Any:
 def _content(body: Body, value: Any, uploads: Mapping[str, FileArgument]) -> tuple[bytes, str]:
     """Return a body's content and its type."""
     if body.framing:
-        return Framing(*body.framing).join(value).encode(), body.content_type
+        return Framing(*body.framing).write(value, body.content_type)
+    if body.parts:
+        items = [
+            _as_part(body.part(index), item, uploads) for index, item in enumerate(_with_integers(value))
+        ]
+        return Parts(body.parts).write(items, body.content_type)
     if body.medium == "binary":
         file = _as_file(ArgumentSlot("form", "body"), value, uploads)
         is_in_range = file.media_type and fnmatchcase(file.media_type, body.media_range)
@@ -213,6 +219,14 @@ def _content(body: Body, value: Any, uploads: Mapping[str, FileArgument]) -> tup
         slots, value = body.slots(value), _with_integers(value)
         value |= {slot.name: _as_file(slot, value[slot.name], uploads) for slot in slots if slot.file}
     return encoding.encode_body(body.medium, body.content_type, value, list(map(_slot, slots)))
+
+
+def _as_part(part: Part, value: Any, uploads: Mapping[str, FileArgument]) -> Any:
+    """Return a value as a file if it names one, or if it is a text where only a file may stand."""
+    if not part.file or (path_in(value) is None and (part.text or not isinstance(value, str))):
+        return value
+    declared = "" if part.file == "application/octet-stream" else part.file
+    return _as_file(ArgumentSlot("form", "file", media_type=declared), value, uploads)
 
 
 def _as_file(slot: ArgumentSlot, value: Any, uploads: Mapping[str, FileArgument]) -> Any:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from retinue.codegen.generators.python_http.runtime.encoding import charset
+from retinue.codegen.generators.python_http.runtime.parts import Splitter
 from retinue.core.ports.tools import Output
 from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.selecting import select
@@ -97,12 +98,27 @@ def _graphql_field(body: bytes, name: str) -> tuple[bytes, str | None]:
 
 
 def _as_text(response: ApiResponse) -> str:
+    """Return a body as text. Each part is judged alone, so that a file does not hide the others."""
     media_type = response.headers.get("content-type", "")
+    if media_type.lower().startswith("multipart/"):
+        with suppress(ValueError):
+            splitter = Splitter(media_type)
+            parts = list(splitter.feed(response.content))
+            splitter.finish()
+            return "\n\n".join(
+                "\n".join([f"[Part {number}]", *map(": ".join, headers.items()), ""])
+                + f"\n{_readable(content, headers.get('content-type', ''))}"
+                for number, (headers, content) in enumerate(parts, 1)
+            ) or _readable(response.content, media_type)
+    return _readable(response.content, media_type)
+
+
+def _readable(content: bytes, media_type: str) -> str:
     try:
-        text = response.content.decode(charset(media_type), errors="replace")
+        text = content.decode(charset(media_type), errors="replace")
     except (LookupError, ValueError):
-        text = response.content.decode(errors="replace")
+        text = content.decode(errors="replace")
     start = text[:4096]
     if "\0" in start or start.count("\ufffd") > len(start) // 10 + 1:
-        return f"[{len(response.content):,} bytes that are not text.]"
+        return f"[{len(content):,} bytes that are not text.]"
     return text

@@ -47,6 +47,8 @@ def read_uploads(body: Body | None, value: Any, context: ToolContext) -> dict[st
 def _file_values(body: Body | None, value: Any) -> Iterator[Any]:
     if body and body.medium == "binary":
         yield value
+    elif body and body.parts and isinstance(value, list):
+        yield from (item for index, item in enumerate(value) if body.part(index).file)
     elif body and body.medium == "multipart" and isinstance(value, dict):
         for member in (value[slot.name] for slot in body.slots(value) if slot.file):
             yield from member if isinstance(member, list) else [member]

@@ -35,7 +35,8 @@ _FIELDS: dict[str, dict[str, str]] = {
     "headers": _PARAMETER,
     "requestBodies": {"content": "*media"},
     "responses": {"content": "*media", "headers": "*headers", "links": "*links"},
-    "media": {"schema": "schemas", "itemSchema": "schemas", "examples": "*examples", "encoding": "*encoding"},
+    "media": {"schema": "schemas", "itemSchema": "schemas", "examples": "*examples", "encoding": "*encoding"}
+    | {"itemEncoding": "encoding", "prefixEncoding": "*encoding"},
     "encoding": {"headers": "*headers"},
     "schemas": dict.fromkeys(_ONE_SCHEMA, "schemas") | dict.fromkeys(_MANY_SCHEMAS, "*schemas"),
 }

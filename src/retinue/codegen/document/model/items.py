@@ -58,10 +58,12 @@ class Parameter(Struct, frozen=True):
 class Framing(Struct, frozen=True):
     """How the items of a sequence are set apart in a body."""
 
-    kind: Literal["lines", "records", "events"]
-    """JSON Lines, a JSON text sequence, or server-sent events."""
+    kind: Literal["lines", "records", "events", "parts"]
+    """JSON Lines, a JSON text sequence, server-sent events, or the unnamed parts of a multipart body."""
     json_events: tuple[str, ...] = ()
     """The names of the events whose `data` is JSON. `*` stands for all."""
+    content_types: tuple[str, ...] = ()
+    """The `contentType` of each of the first parts, and last that of all further ones. Any may be empty."""
 
 
 class Content(Struct, frozen=True):

@@ -64,7 +64,7 @@ class String(Struct, frozen=True, eq=False, gc=False):
 
 
 class File(Struct, frozen=True, eq=False, gc=False):
-    """An uploaded file. It occurs only in a multipart body."""
+    """A file. It occurs only in a multipart body."""
 
     at: str
     nullable: bool = False

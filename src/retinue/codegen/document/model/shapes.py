@@ -21,6 +21,14 @@ class Shape(Struct, frozen=True, omit_defaults=True):
     options: tuple["Shape", ...] = ()
     """A union's shapes in the order in which to try them. A string comes last, since any text is one."""
 
+    @property
+    def takes_files(self) -> bool:
+        """Whether a value may be a file, or an array of files."""
+        options = self.options or (self,)
+        return any(
+            (one.items if one.kind == "array" and one.items else one).kind == "file" for one in options
+        )
+
 
 _ORDER = ("file", "boolean", "integer", "number", "object", "array", "string", "any")
 _SCALARS = {kind: Shape(kind) for kind in ("string", "integer", "number", "boolean", "file", "any")}
@@ -40,11 +48,11 @@ def shape_of(document: "Document", schema: schemas.Schema, depth: int = SHAPE_DE
         case schemas.File():
             return _SCALARS["file"]
         case schemas.Enum():
-            return _union([_SCALARS[_OF_VALUES.get(type(value), "any")] for value in schema.values])
+            return union_of([_SCALARS[_OF_VALUES.get(type(value), "any")] for value in schema.values])
         case schemas.Checked():
             return shape_of(document, schema.schema, depth)
         case schemas.Union() if depth:
-            return _union([shape_of(document, member, depth - 1) for member in schema.members])
+            return union_of([shape_of(document, member, depth - 1) for member in schema.members])
         case schemas.Array():
             return Shape("array", shape_of(document, schema.items, depth - 1) if depth else _SCALARS["any"])
         case schemas.Object() if depth:
@@ -60,7 +68,7 @@ def shape_of(document: "Document", schema: schemas.Schema, depth: int = SHAPE_DE
     return _SCALARS["any"]
 
 
-def _union(shapes: list[Shape]) -> Shape:
+def union_of(shapes: list[Shape]) -> Shape:
     """Return a union with one option of each kind. Objects pool their properties."""
     options: dict[str, Shape] = {}
     for shape in (option for one in shapes for option in one.options or [one]):

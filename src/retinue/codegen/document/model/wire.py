@@ -18,7 +18,9 @@ from retinue.codegen.document.model.items import (
     Parameter,
     Response,
 )
+from retinue.codegen.document.model.media import ANY, JSON, TEXT, base_type, can_be_sent
 from retinue.codegen.document.model.members import members_by_tag
+from retinue.codegen.document.model.parts import Part, parts_of
 from retinue.codegen.document.model.paths import (
     ANY_SEGMENTS,
     PLACEHOLDER,
@@ -29,15 +31,14 @@ from retinue.codegen.document.model.paths import (
     template_of,
 )
 from retinue.codegen.document.model.schemas import Anything, Array, Nothing, Object, Schema
-from retinue.codegen.document.model.shapes import Shape, shape_of
+from retinue.codegen.document.model.shapes import Shape, shape_of, union_of
+from retinue.codegen.document.patterns import Pattern
 
 if TYPE_CHECKING:
     from retinue.codegen.document.model.document import Document
 
 Medium: TypeAlias = Literal["json", "form", "multipart", "text", "binary"]
 
-_JSON = re.compile(r"[^/]+/(?:.*[+.-])?json")
-_TEXT = re.compile(r"text/.*|.*[/+](?:xml|ya?ml|x-yaml|javascript|graphql|sql|x-ndjson|jsonl)")
 _MEDIA = ("json", "multipart", "form", "text", "binary")
 _WITHOUT_BODY = ("204", "205", "304")
 
@@ -96,6 +97,10 @@ class Payload(Struct, frozen=True):
     """For a form that is a union, the field whose value selects the member."""
     cases: "tuple[tuple[tuple[str, ...], Payload], ...]" = ()
     """Values of `tag`, with the payload whose `fields` and `others` then apply instead."""
+    parts: tuple[Part, ...] = ()
+    """For the framing `parts`, how each of the first parts is sent, and last how all further ones are."""
+    file_names: tuple[Pattern, ...] = ()
+    """The patterns for the names of those other fields that are files, if not all of them are."""
 
 
 class Reply(Struct, frozen=True):
@@ -281,7 +286,7 @@ def _payloads(document: "Document", contents: tuple[Content, ...]) -> tuple[Payl
 
 def _preference(payload: Payload) -> tuple[int, bool, bool, bool]:
     """Return a sort key. JSON that goes by another name, or that is a sequence, comes after the others."""
-    is_mislabelled = payload.medium == "json" and _base_type(payload.media_type) == "text/plain"
+    is_mislabelled = payload.medium == "json" and base_type(payload.media_type) == "text/plain"
     rank = _MEDIA.index("text" if is_mislabelled or payload.framing else payload.medium)
     return rank, payload.media_type != "application/json", is_mislabelled, "*+" in payload.media_type
 
@@ -290,45 +295,60 @@ def _payload(document: "Document", content: Content) -> Payload:
     written, model = content.media_type, document.models[content.model] if content.model else None
     if written == "application/json":
         return Payload(written, written, "json", model)
-    medium = "json" if content.framing else _medium(document, _base_type(written), model)
+    if content.framing and model and isinstance(array := document.resolve(model.schema), Array):
+        return _sequence(document, written, content.framing, model, array)
+    medium = _medium(document, base_type(written), model)
     default = {"json": "application/json", "text": "text/plain"}.get(medium, "application/octet-stream")
-    sent = default if "*" in written or not (written.isascii() and written.isprintable()) else written
+    sent = written if can_be_sent(written) else default
     if medium in ("text", "binary"):
         return Payload(written, sent, medium, None)
-    if content.framing and model and isinstance(array := document.resolve(model.schema), Array):
-        return Payload(written, sent, medium, model, (), content.framing, array.items)
     payload = Payload(written, sent, medium, model)
     if not model or medium == "json":
         return payload
 
     def form(schema: Schema) -> Payload:
         fields = tuple(_fields(document, content.encodings, schema))
-        return replace(payload, fields=fields, others=_other_fields(document, schema))
+        others, file_names = _other_fields(document, schema)
+        return replace(payload, fields=fields, others=others, file_names=file_names)
 
     tag, members, usual = members_by_tag(document, model.schema)
     cases = tuple((tuple(values), form(member)) for member, values in members.items())
     return replace(form(usual), tag=tag, cases=cases)
 
 
-def _other_fields(document: "Document", schema: Schema) -> Shape | None:
-    described = (record.additional for record in document.objects(schema))
+def _sequence(document: "Document", written: str, framing: Framing, model: Model, array: Array) -> Payload:
+    parts = parts_of(document, array, framing.content_types) if framing.kind == "parts" else ()
+    sent = written if can_be_sent(written) else "multipart/mixed" if parts else "application/json"
+    return Payload(written, sent, "json", model, (), framing, array.items, parts=parts)
+
+
+def _other_fields(document: "Document", schema: Schema) -> tuple[Shape | None, tuple[Pattern, ...]]:
+    """Return a form's `others` and `file_names`."""
+    records = document.objects(schema)
+    described = (record.additional for record in records)
     shapes = (shape_of(document, one) for one in described if one and not isinstance(one, Nothing))
-    return next((shape for shape in shapes if shape.kind != "any"), None)
+    others = next((shape for shape in shapes if shape.kind != "any"), None)
+    patterned = ((name, shape_of(document, one)) for record in records for name, one in record.patterns)
+    files = [(name, shape) for name, shape in patterned if shape.takes_files]
+    if not files:
+        return others, ()
+    names = () if others and others.takes_files else tuple(name for name, _ in files)
+    return union_of([*(shape for _, shape in files), *([others] if others else [])]), names
 
 
 def _medium(document: "Document", media_type: str, model: Model | None) -> Medium:
-    if _JSON.fullmatch(media_type):
+    if JSON.fullmatch(media_type):
         return "json"
     if media_type in ("application/x-www-form-urlencoded", "multipart/form-data"):
         return "multipart" if media_type.startswith("multipart") else "form"
     schema = document.resolve(model.schema) if model else Anything("")
     is_bytes = getattr(schema, "format", None) == "binary"
-    if media_type in ("*/*", "application/*") and not (is_bytes or isinstance(schema, Anything)):
+    if media_type in ANY and not (is_bytes or isinstance(schema, Anything)):
         # Frameworks write this where a handler names no media type. They then send a string as it is.
         return "text" if shape_of(document, schema, 0).kind == "string" else "json"
     if media_type == "text/plain" and shape_of(document, schema, 0).kind in ("object", "array"):
         return "json"  # ASP.NET lists this for every result, and no text is an object
-    return "text" if _TEXT.fullmatch(media_type) and not is_bytes else "binary"
+    return "text" if TEXT.fullmatch(media_type) and not is_bytes else "binary"
 
 
 def _fields(document: "Document", encodings: dict[str, Encoding], schema: Schema) -> Iterator[Slot]:
@@ -366,9 +386,5 @@ def _explodes(style: str, encoding: Encoding) -> bool:
     return style in ("form", "deepObject", "cookie") if encoding.explode is None else encoding.explode
 
 
-def _base_type(media_type: str) -> str:
-    return media_type.partition(";")[0].strip().lower()
-
-
 def _is_json(media_type: str) -> bool:
-    return bool(_JSON.fullmatch(_base_type(media_type)))
+    return bool(JSON.fullmatch(base_type(media_type)))

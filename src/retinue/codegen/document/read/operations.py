@@ -257,7 +257,7 @@ class OperationReader:
         for media_type in sorted(media_types, key=_preference) if len(media_types) > 1 else media_types:
             media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
             items = self._items(media_type, media, place)
-            node = (items.framing.json_events, items.raw) if items else media.get("schema")
+            node = items.identity if items else media.get("schema")
             key = next((key for earlier, key in read if earlier == node), None)
             if node is not None and not key:
                 kind = f"{media_type.partition(';')[0].rpartition('/')[2]} " if read else ""
@@ -274,12 +274,13 @@ class OperationReader:
     def _items(self, media_type: str, media: Raw, at: str) -> Items | None:
         items = items_of(self._tree, media_type, media, at)
         if "itemSchema" in media and not items:
-            message = "Only JSON Lines, JSON text sequences and server-sent events are split into items."
+            message = "Only JSON Lines, JSON text sequences, server-sent events and unnamed parts are items."
             self._issues.append(Issue("warning", f"{at}/itemSchema", message))
         return items
 
     def _read_items(self, items: Items, at: str) -> Schema:
-        return Array(at, False, None, self._catalog.reader.read(items.raw, items.at))
+        schema = self._catalog.reader.read(items.raw, items.at)
+        return schema if items.is_whole else Array(at, False, None, schema)
 
     def _define_content(self, node: Any, at: str, owner: ModelEntry, kind: str, role: str, own: bool) -> str:
         reader = self._catalog.reader

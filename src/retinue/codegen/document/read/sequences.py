@@ -1,10 +1,11 @@
-"""Reading the items of a body that is a sequence: JSON Lines, a JSON text sequence or server-sent events."""
+"""Reading the items of a body that is a sequence: JSON texts, server-sent events or unnamed parts."""
 
 import re
 from typing import Any, NamedTuple
 
 from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.model.items import Framing
+from retinue.codegen.document.model.media import base_type
 from retinue.codegen.document.read.keywords import Raw, text_of
 
 _LINES = re.compile(r"[^/]+/(?:x-|.*\+)?(?:jsonl|ndjson|json-?lines)|application/stream\+json")
@@ -18,22 +19,50 @@ class Items(NamedTuple):
     raw: Any
     """The schema of one item. An event's `data` has the schema of its content."""
     at: str
+    is_whole: bool = False
+    """Whether `raw` is the schema of the whole array instead."""
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """What two media types must have in common to share a model."""
+        return self.framing.json_events, self.framing.content_types, self.raw, self.is_whole
 
 
 def items_of(tree: Tree, media_type: str, media: Raw, at: str) -> Items | None:
     """Return the items of a sequential media type that describes them."""
+    bare = base_type(media_type)
+    if bare.startswith("multipart/") and bare != "multipart/form-data":
+        return _parts(tree, media, at)
     if "itemSchema" in media:
         raw, at = media["itemSchema"], f"{at}/itemSchema"
     elif str(tree.api.get("openapi")).startswith("3.2") and _is_array(media.get("schema")):
         raw, at = media["schema"]["items"], f"{at}/schema/items"
     else:
         return None
-    bare = media_type.partition(";")[0].strip().lower()
     if bare == "text/event-stream":
         return _Events(tree).items(raw, at)
     if _LINES.fullmatch(bare):
         return Items(Framing("lines"), raw, at)
     return Items(Framing("records"), raw, at) if _RECORDS.fullmatch(bare) else None
+
+
+def _parts(tree: Tree, media: Raw, at: str) -> Items | None:
+    first = media.get("prefixEncoding")
+    encodings = [*(first if isinstance(first, list) else ()), media.get("itemEncoding")]
+    types = (text_of(one.get("contentType")) if isinstance(one, dict) else "" for one in encodings)
+    framing = Framing("parts", content_types=tuple(types))
+    if "itemSchema" in media:
+        return Items(framing, media["itemSchema"], f"{at}/itemSchema")
+    raw, at = media.get("schema"), f"{at}/schema"
+    if not str(tree.api.get("openapi")).startswith("3.2"):
+        return None
+    if isinstance(raw, dict) and "$ref" in raw:
+        raw, at = tree.follow(raw, at)
+    if not isinstance(raw, dict):
+        return None
+    if raw.get("type", "array" if raw.keys() & {"items", "prefixItems"} else None) != "array":
+        return None
+    return Items(framing, raw | {"type": "array"}, at, is_whole=True)
 
 
 def _is_array(schema: Any) -> bool:

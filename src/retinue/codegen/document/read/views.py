@@ -14,6 +14,7 @@ from retinue.codegen.document.graph import dependants
 from retinue.codegen.document.model.items import Content, Operation
 from retinue.codegen.document.model.schemas import Array, Checked, File, Object, Ref, Schema, String, Union
 from retinue.codegen.document.read.arrangement import ModelEntry
+from retinue.codegen.document.read.parts import as_parts
 
 
 class Views:
@@ -43,6 +44,7 @@ class Views:
         viewed = [one if one.webhook else self._view(one) for one in operations]
         self._requests.finish()
         self._responses.finish()
+        self._view_parts(viewed)
         return [self._with_files(one) if any(map(_is_multipart, one.body)) else one for one in viewed]
 
     def resolve(self, schema: Schema) -> Schema:
@@ -80,6 +82,18 @@ class Views:
             operation = replace(operation, responses=tuple(responses))
         return operation
 
+    def _view_parts(self, operations: list[Operation]) -> None:
+        """Change the models of multipart sequences in place, since nothing else refers to them."""
+        sequences = {
+            content.model: content.framing.content_types
+            for operation in operations
+            for contents in (operation.body, *(response.contents for response in operation.responses))
+            for content in contents
+            if content.framing and content.framing.kind == "parts" and content.model
+        }
+        for key, content_types in sequences.items():
+            self.schemas[key] = as_parts(self.schemas[key], content_types, self.resolve)
+
     def _with_files(self, operation: Operation) -> Operation:
         body = []
         for content in operation.body:
@@ -100,8 +114,11 @@ class Views:
                 flat = self.flattened(found)
                 parts = {name: self._as_file(part) for name, part in flat.properties.items()}
                 others = self._as_file(flat.additional) if flat.additional else None
-                if parts != flat.properties or others is not flat.additional:
-                    return replace(flat, nullable=False, properties=parts, additional=others)
+                patterns = tuple((name, self._as_file(part)) for name, part in flat.patterns)
+                if (parts, others, patterns) != (flat.properties, flat.additional, flat.patterns):
+                    return replace(
+                        flat, nullable=False, properties=parts, additional=others, patterns=patterns
+                    )
             case Union():
                 members = tuple(map(self._uploading, found.members))
                 if members != found.members:

@@ -193,8 +193,8 @@ function guessed(type: string): Reply {
 async function decoded(reply: Reply, bytes: ArrayBuffer, type: string): Promise<unknown> {
   if (reply.decode) return reply.decode(reply, bytes, type);
   if (reply.medium === "binary") return new Blob([bytes], { type });
+  if (reply.framing) return reply.framing.read(bytes, type);
   const text = textOf(bytes, type);
-  if (reply.framing) return reply.framing.split(text);
   if (reply.medium === "json") return text ? JSON.parse(text) : undefined;
   try {
     // Spring writes a UUID, a date or an enum as JSON, but no other string.

@@ -187,7 +187,7 @@ async function bodyOf(payloads: Payload[], c: Context, limit: number): Promise<[
   try {
     if (payload.medium === "binary") return [payload, new Blob([bytes], { type })];
     if (payload.medium === "text") return [payload, textOf(bytes, type)];
-    if (payload.framing) return [payload, payload.framing.split(textOf(bytes, type))];
+    if (payload.framing) return [payload, payload.framing.read(bytes, type)];
     if (payload.medium === "json") return [payload, JSON.parse(textOf(bytes, type))];
     return [payload, await decoding.form(payload, bytes, type)];
   } catch (error) {

@@ -142,7 +142,7 @@ class Mock(OperationProjection):
             model = self.document.models[model.schema.target]
         sample = self.insert(SampleFunction, model) if model else "mocking.anything"
         if payload.framing:
-            framing = framing_literal(self, payload.framing)
+            framing = framing_literal(self, payload)
             return f"mocking.sequence({sample}, {quoted(payload.content_type)}, {framing})"
         if payload.medium == "json" and payload.content_type != "application/json":
             return f"mocking.json({sample}, {quoted(payload.content_type)})"

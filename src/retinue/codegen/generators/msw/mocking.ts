@@ -8,7 +8,7 @@ import { mockedUrl } from "./settings.js";
 /** How one reply is made. */
 export interface Body<Data> {
   sample(): Data;
-  write(data: Data): BodyInit | null;
+  write(data: Data, headers: Headers): BodyInit | null;
   type?: string;
 }
 
@@ -53,9 +53,14 @@ export function json<Data>(sample: () => Data, type = "application/json"): Body<
 export function sequence<Data extends readonly unknown[]>(
   sample: () => Data,
   type: string,
-  framing: { join(items: readonly unknown[]): string },
+  framing: { write(items: Data, type: string, json: (value: unknown) => string): [BodyInit, string] },
 ): Body<Data> {
-  return { sample, type, write: (data) => framing.join(data) };
+  function write(data: Data, headers: Headers): BodyInit {
+    const [content, sent] = framing.write(data, headers.get("Content-Type") ?? type, JSON.stringify);
+    headers.set("Content-Type", sent);
+    return content;
+  }
+  return { sample, write };
 }
 
 export function text(type: string): Body<string> {
@@ -131,7 +136,7 @@ function respond(
   const headers = new Headers(answer.headers);
   if (body.type && !headers.has("Content-Type")) headers.set("Content-Type", body.type);
   const data = answer.data === undefined ? body.sample() : answer.data;
-  return new Response(body.write(data as never), { status, headers });
+  return new Response(body.write(data as never, headers), { status, headers });
 }
 
 /** Matches URLs itself, as msw's paths treat `:` and `*` specially and restrict placeholder names. */

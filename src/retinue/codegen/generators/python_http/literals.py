@@ -6,8 +6,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import asdict
+
 from retinue.codegen.authoring import (
-    Framing,
     Payload,
     Projection,
     Shape,
@@ -20,7 +21,7 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.pydantic import Annotations
 from retinue.codegen.generators.python_http.annotations import model_type
 from retinue.codegen.generators.python_http.hiding import mask_of
-from retinue.codegen.generators.python_http.publishing import runtime
+from retinue.codegen.generators.python_http.publishing import publish_runtime, runtime
 from retinue.codegen.generators.python_http.signatures import scheme_key
 from retinue.codegen.lang.python import INDENT
 
@@ -121,11 +122,23 @@ def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: 
         file=Annotations(projection).use("FilePart") if is_read and payload.medium == "multipart" else "",
         mask=mask_of(projection, payload.model) if masked and payload.model else "",
         content_type=quoted(payload.content_type) if payload.content_type != payload.media_type else "",
-        framing=_framing(projection, payload.framing) if payload.framing else "",
+        framing=_framing(projection, payload, is_read),
     )
 
 
-def _framing(projection: Projection[Any], framing: Framing) -> Snippet:
+def _framing(projection: Projection[Any], payload: Payload, is_read: bool) -> Snippet:
+    if not (framing := payload.framing):
+        return ""
+    publish_runtime(projection, ["sequences", "parts"] if payload.parts else ["sequences"])
+    if payload.parts:
+        part = runtime(projection, "parts", "Part")
+        types = ({kind: quoted(name) for kind, name in asdict(one).items() if name} for one in payload.parts)
+        reads_files = is_read and any(one.file for one in payload.parts)
+        return call(
+            runtime(projection, "parts", "Parts"),
+            sequence([call(part, **one) for one in types]),
+            file=Annotations(projection).use("FilePart") if reads_files else "",
+        )
     events = [sequence(list(map(quoted, framing.json_events)))] if framing.json_events else []
     return call(runtime(projection, "sequences", "Framing"), quoted(framing.kind), *events)
 

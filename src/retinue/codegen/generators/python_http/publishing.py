@@ -1,6 +1,7 @@
 """Copies the run-time modules into the output."""
 
 import os
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -8,7 +9,7 @@ from retinue.codegen.authoring import BANNER, Projection, template
 
 __all__ = ["publish_runtime", "runtime", "source"]
 
-_RUNTIME = ("__init__", "bodies", "decoding", "encoding", "limits", "masks", "sequences")
+_RUNTIME = ("__init__", "bodies", "decoding", "encoding", "limits", "masks")
 
 
 @cache
@@ -20,9 +21,9 @@ def source(module_file: str, name: str) -> str:
     return f"# {BANNER}\n" + template(module_file, name).replace("..python_http.runtime", ".._http")
 
 
-def publish_runtime(projection: Projection[Any]) -> None:
-    """Add the shared run-time modules to the output, as the package `_http`."""
-    for name in _RUNTIME:
+def publish_runtime(projection: Projection[Any], names: Sequence[str] = _RUNTIME) -> None:
+    """Add shared run-time modules to the output, in the package `_http`. By default, those that all need."""
+    for name in names:
         projection.publish(f"_http/{name}.py", source(__file__, os.path.join("runtime", f"{name}.py")))
 
 

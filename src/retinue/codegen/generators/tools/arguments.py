@@ -1,5 +1,6 @@
 """An operation's arguments as one flat object, and where each goes in the request."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from retinue.codegen.authoring import (
@@ -11,7 +12,6 @@ from retinue.codegen.authoring import (
     Operation,
     Payload,
     Schema,
-    Shape,
     Slot,
     String,
     suggest,
@@ -20,6 +20,7 @@ from retinue.codegen.generators.tools import pins
 from retinue.codegen.generators.tools.keywords import Json
 from retinue.codegen.generators.tools.parameters import argument_names, is_argument
 from retinue.codegen.generators.tools.schemas import SchemaWriter
+from retinue.codegen.lang.python import patterns
 
 BODY, SELECT = "body", "select"
 
@@ -100,7 +101,9 @@ class ToolArguments:
         self.body = {"medium": payload.medium, "content_type": payload.content_type}
         if payload.medium == "binary" and "*" in payload.media_type:
             self.body["media_range"] = payload.media_type
-        if payload.framing:
+        if payload.parts:
+            self.body["parts"] = [[part.json, part.text, part.file] for part in payload.parts]
+        elif payload.framing:
             self.body["framing"] = [payload.framing.kind, payload.framing.json_events]
         form = _form(payload)
         self.body |= form
@@ -153,27 +156,24 @@ def _slot(slot: Slot) -> Json:
         result["pattern"] = slot.pattern
     if slot.fields:
         result["fields"] = list(map(_slot, slot.fields))
-    if slot.place == "form" and _is_file(slot.shape):
+    if slot.place == "form" and slot.shape.takes_files:
         result["file"] = True
     return result
 
 
 def _form(payload: Payload) -> Json:
     """Describe a form's fields. Where the other fields are files, each declared one must be listed."""
-    if payload.others and _is_file(payload.others):
-        return {"fields": list(map(_slot, payload.fields)), "other_files": True}
+    if payload.others and payload.others.takes_files:
+        others: Json = {"other_files": True}
+        if payload.file_names:
+            with suppress(ValueError):  # with a pattern that `re` cannot express, any name may be a file's
+                others = {"file_names": list(map(patterns.for_re, payload.file_names))}
+        return {"fields": list(map(_slot, payload.fields))} | others
     fields = [_slot(field) for field in payload.fields if not _has_default_encoding(field)]
     return {"fields": fields} if fields else {}
 
 
 def _has_default_encoding(field: Slot) -> bool:
     """Whether a form's field is encoded in the default way, so that the catalog need not list it."""
-    is_special = field.allow_reserved or field.json or field.media_type or _is_file(field.shape)
+    is_special = field.allow_reserved or field.json or field.media_type or field.shape.takes_files
     return field.style == "form" and field.explode and not is_special
-
-
-def _is_file(whole: Shape) -> bool:
-    shapes = whole.options or (whole,)
-    return any(
-        (shape.items if shape.kind == "array" and shape.items else shape).kind == "file" for shape in shapes
-    )

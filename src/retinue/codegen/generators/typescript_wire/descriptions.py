@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import asdict
+
 from retinue.codegen.authoring import (
     BANNER,
-    Framing,
     Notes,
     Operation,
     Payload,
@@ -64,16 +65,19 @@ def payload_literal(projection: Projection[Any], payload: Payload, *more: Snippe
     if cases:
         members += [f"tag: {quoted(payload.tag)}", listed("cases: [", cases, "]", INDENT)]
     if payload.framing:
-        members.append(f"framing: {framing_literal(projection, payload.framing)}")
+        members.append(f"framing: {framing_literal(projection, payload)}")
     return record([*members, *more])
 
 
-def framing_literal(projection: Projection[Any], framing: Framing) -> Snippet:
-    """Return the expression for a `Framing` of `sequences.ts`, and publish that file."""
-    folder = projection.generator.name
-    publish_runtime(projection, folder, "sequences.ts")
-    projection.register(f"{folder}/sequences.ts", "* as $sequences")  # no operation's name has a `$`
-    return f"$sequences.{framing.kind}({', '.join(map(quoted, framing.json_events))})"
+def framing_literal(projection: Projection[Any], payload: Payload) -> Snippet:
+    """Return the expression for the `Framing` of a sequence, and publish the file that has it."""
+    assert payload.framing
+    folder, module = projection.generator.name, "parts" if payload.parts else "sequences"
+    publish_runtime(projection, folder, "wire.ts", f"{module}.ts")
+    projection.register(f"{folder}/{module}.ts", f"* as ${module}")  # no operation's name has a `$`
+    parts = [literal({kind: name for kind, name in asdict(one).items() if name}) for one in payload.parts]
+    arguments = parts or list(map(quoted, payload.framing.json_events))
+    return listed(f"${module}.{payload.framing.kind}(", arguments, ")", INDENT)
 
 
 def selectors_literal(wire: Wire) -> Snippet:

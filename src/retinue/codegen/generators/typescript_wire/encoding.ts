@@ -172,7 +172,7 @@ export function body(payload: Payload, value: unknown, chosen?: string): [string
   const { fields } = formOf(payload, payload.tag && own(value as Record<string, unknown>, payload.tag));
   switch (payload.medium) {
     case "json":
-      return [payload.framing ? payload.framing.join(JSON.parse(json(value))) : json(value), type];
+      return payload.framing?.write(value as unknown[], type, json) ?? [json(value), type];
     case "form":
       return [pairs(value as object, fields).join("&"), type];
     case "multipart":

@@ -1,19 +1,21 @@
 // Bodies that are a sequence of items: JSON Lines, JSON text sequences and server-sent events.
 
-export interface Framing {
-  /** Throws for a line or record that is not JSON. */
-  split(text: string): unknown[];
-  join(items: readonly unknown[]): string;
-}
+import { textOf, type Framing } from "./wire.js";
 
 type ServerEvent = { event?: string; id?: string; retry?: number; data?: unknown };
 
 const LINE_END = /\r\n|[\r\n]/;
 
-const delimited = (start: string): Framing => ({
-  split: (text) => text.split(start || "\n").flatMap((piece) => (piece.trim() ? [JSON.parse(piece) as unknown] : [])),
-  join: (items) => items.map((item) => `${start}${JSON.stringify(item)}\n`).join(""),
+const inText = (split: (text: string) => unknown[], join: (items: unknown[]) => string): Framing => ({
+  read: (bytes, type) => split(textOf(bytes, type)),
+  write: (items, type, json) => [join(JSON.parse(json(items))), type],
 });
+
+const delimited = (start: string): Framing =>
+  inText(
+    (text) => text.split(start || "\n").flatMap((piece) => (piece.trim() ? [JSON.parse(piece) as unknown] : [])),
+    (items) => items.map((item) => `${start}${JSON.stringify(item)}\n`).join(""),
+  );
 
 export const lines = (): Framing => delimited("");
 export const records = (): Framing => delimited("\x1e");
@@ -59,5 +61,5 @@ export function events(...withJson: string[]): Framing {
     return `${fields.map((one) => `${one}\n`).join("")}\n`;
   }
 
-  return { split, join: (items) => (items as ServerEvent[]).map(written).join("") };
+  return inText(split, (items) => (items as ServerEvent[]).map(written).join(""));
 }

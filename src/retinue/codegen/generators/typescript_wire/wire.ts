@@ -49,6 +49,13 @@ export interface Form {
   others?: Shape;
 }
 
+export interface Framing {
+  /** Throws if the body cannot be read. */
+  read(bytes: ArrayBuffer, type: string): unknown[];
+  /** Returns the content and its `Content-Type`. */
+  write(items: readonly unknown[], type: string, json: (value: unknown) => string): [string | Blob, string];
+}
+
 /** A body in one media type. */
 export interface Payload extends Form {
   /** The media type, which may be a range such as `image/*`. */
@@ -60,7 +67,7 @@ export interface Payload extends Form {
   tag?: string;
   cases?: readonly (Form & { values: readonly unknown[] })[];
   /** How the items are set apart, if the body is a sequence. Its value is then an array. */
-  framing?: { split(text: string): unknown[]; join(items: readonly unknown[]): string };
+  framing?: Framing;
   schema?: Validator;
   /** Removes the `readOnly` or `writeOnly` properties that this direction must not carry. */
   mask?: (value: unknown) => unknown;

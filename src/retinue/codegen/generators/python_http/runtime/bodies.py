@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote_plus
 
 from pydantic import MISSING, BaseModel, TypeAdapter
@@ -15,7 +15,13 @@ from .decoding import decode_named, split_pairs
 from .encoding import File, Slot, charset, encode_body
 from .limits import FORM_FIELDS
 from .masks import Mask, keep
-from .sequences import Framing
+
+
+class Framing(Protocol):
+    """How the items of a sequence are set apart in a body."""
+
+    def read(self, content: bytes, content_type: str) -> list[Any]: ...
+    def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]: ...
 
 
 class Case(NamedTuple):
@@ -63,6 +69,17 @@ class Body:
     def to_data(self, value: Any) -> Any:
         if self.medium in ("text", "binary"):
             return value
+        if (
+            self.framing
+            and isinstance(value, list | tuple)
+            and essence(self.media_type).startswith("multipart/")
+        ):
+            files = {index: one for index, one in enumerate(value) if isinstance(one, bytes | File)}
+            rest = self._masked([None if index in files else one for index, one in enumerate(value)])
+            return [files.get(index, one) for index, one in enumerate(rest)]
+        return self._masked(value)
+
+    def _masked(self, value: Any) -> Any:
         if self.medium == "json" and _holds_decimal(value):  # Only its model says if it is sent as a number.
             value = self.adapter.dump_python(self.adapter.validate_python(value), mode="json", by_alias=True)
         return self.mask(_with_files(value) if self.medium == "multipart" else plain(value))
@@ -71,7 +88,7 @@ class Body:
         if content_type is None or "*" in content_type:
             content_type = self.content_type or self.media_type
         if self.framing:
-            return self.framing.join(data).encode(), content_type
+            return self.framing.write(data, content_type)
         case = self._case(data.get(self.tag) if isinstance(data, dict) else None)
         return encode_body(self.medium, content_type, data, case.fields)
 
@@ -82,11 +99,11 @@ class Body:
         """
         if self.medium == "binary":
             return content
+        if self.framing:
+            return self.framing.read(content, content_type)
         text = content.decode(charset(content_type))
         if self.medium == "text":
             return text
-        if self.framing:
-            return list(self.framing.split(text.removeprefix("\ufeff")))
         if self.medium == "json":
             return from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
         if text.count("&") >= FORM_FIELDS:

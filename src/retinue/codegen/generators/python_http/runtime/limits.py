@@ -10,7 +10,7 @@ A client holds a response in memory, and raises `InvalidResponseError` if it is 
 BODY_BYTES = 10 * 2**20
 """The default of `max_body_bytes`. A server holds a body in memory, and answers a larger one with 413."""
 FORM_FIELDS = 10_000
-"""The most fields in a form, and the most files. A form with more is refused."""
+"""The most fields in a form, and the most files or parts in a body. One with more is refused."""
 BRACKET_DEPTH = 16
 """The levels of brackets after the name of a `deepObject`. Deeper ones stay together in one last key."""
 LISTED_PROBLEMS = 100

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from .encoding import charset
+
 _LINE_END = re.compile(r"\r\n|[\r\n]")
 _RECORD_START = "\x1e"
 
@@ -17,18 +19,24 @@ class Framing(NamedTuple):
     json_events: Sequence[str] = ()
     """The names of the events whose `data` is JSON. `*` stands for all."""
 
+    def read(self, content: bytes, content_type: str) -> list[Any]:
+        return list(self.split(content.decode(charset(content_type)).removeprefix("\ufeff")))
+
+    def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]:
+        return self.join(items).encode(), content_type
+
     def split(self, text: str) -> Iterator[Any]:
         """Yield the items of a body. Raises `ValueError` for a line or record that is not JSON."""
         if self.kind == "events":
             return self._events(_LINE_END.split(text)[:-1])
         pieces = text.split(_RECORD_START if self.kind == "records" else "\n")
-        return (_parsed(piece) for piece in pieces if piece.strip())
+        return (parsed(piece) for piece in pieces if piece.strip())
 
     def join(self, items: Iterable[Any]) -> str:
         if self.kind == "events":
             return "".join(map(self._event, items))
         start = _RECORD_START if self.kind == "records" else ""
-        return "".join(f"{start}{_written(item)}\n" for item in items)
+        return "".join(f"{start}{written(item)}\n" for item in items)
 
     def _has_json(self, event: dict[str, Any]) -> bool:
         return "*" in self.json_events or event.get("event", "message") in self.json_events
@@ -58,16 +66,16 @@ class Framing(NamedTuple):
             raise ValueError("The name or id of an event cannot hold a line break.")
         if "data" in event:
             is_text = isinstance(event["data"], str) and not self._has_json(event)
-            text = event["data"] if is_text else _written(event["data"])
+            text = event["data"] if is_text else written(event["data"])
             lines += (f"data: {line}" for line in _LINE_END.split(text))
         return "".join(f"{line}\n" for line in lines) + "\n"
 
 
-def _written(value: Any) -> str:
+def written(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
-def _parsed(text: str) -> Any:
+def parsed(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=int)  # `int` refuses NaN and Infinity
     except RecursionError:
@@ -77,6 +85,6 @@ def _parsed(text: str) -> Any:
 def _parsed_or_text(text: str) -> Any:
     """Keep what is not JSON, such as the `[DONE]` with which many streams end."""
     try:
-        return _parsed(text)
+        return parsed(text)
     except ValueError:
         return text
