@@ -15,6 +15,8 @@ def plain(value):
     if isinstance(value, BaseModel):
         names = {name: field.alias or name for name, field in type(value).model_fields.items()}
         return {names.get(name, name): plain(part) for name, part in value if part is not MISSING}
+    if isinstance(value, dict):
+        return {name: plain(part) for name, part in value.items()}
     if isinstance(content := getattr(value, "content", value), bytes):
         return {"bytes": list(content)}
     return list(map(plain, value)) if isinstance(value, list | tuple) else value

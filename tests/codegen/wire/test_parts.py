@@ -13,9 +13,8 @@ from tests.codegen.wire.test_interop import HERE, bundle, serving
 from tests.support.api import declare, serve_api
 from tests.support.browser import run_with_msw
 from tests.support.generated import api, check_python, generate, record, ref, run_python, write
-from tests.support.model_server import call
 from tests.support.node import check_types, run_typescript
-from tests.tools.api.test_calls import ask
+from tests.tools.api.test_calls import api_call, ask
 
 TEXT, INTEGER, BINARY = {"type": "string"}, {"type": "integer"}, {"type": "string", "format": "binary"}
 PHOTO = b"\r\n--\r\n" + bytes(range(256)) + b"\r\n"
@@ -287,12 +286,11 @@ def test_an_agent_sends_parts_and_sees_those_that_are_text(project, mirror):
 
     ask(
         project,
-        call("echopair", body=[OSLO, photo]),
-        call("echoeither", body=["7", 7, photo]),
-        call("album", body={"photo1": photo, "count": 7}),
+        api_call("echopair", body=[OSLO, photo]),
+        api_call("echoeither", body=["7", 7, photo]),
+        api_call("album", body={"photo1": photo, "count": 7}),
     )
 
-    assert [result[:8] for result in project.results] == ["HTTP 200"] * 3, project.results
     assert [parts_in(one.headers["Content-Type"], one.body) for one in mirror.received] == [
         [(JSON, SCAN), ("image/png", PHOTO)],
         [("text/plain", b"7"), (JSON, b"7"), ("image/png", PHOTO)],

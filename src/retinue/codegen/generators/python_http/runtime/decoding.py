@@ -162,6 +162,8 @@ def _fits(value: Any, shape: Any) -> bool:
             return isinstance(value, list) and all(_fits(item, shape[0]) for item in value)
         case dict():
             return isinstance(value, dict) and all(_fits(v, _member(shape, k)) for k, v in value.items())
+        case "file":
+            return not isinstance(value, str)
     return isinstance(value, _TYPES.get(shape, object))
 
 
