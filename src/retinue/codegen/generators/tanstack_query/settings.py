@@ -34,7 +34,8 @@ def is_query(document: Document, operation: Operation, enrichment: HookEnrichmen
         return operation.method in _SAFE_METHODS
     as_query = operation.method in _SAFE_METHODS if enrichment.query is None else enrichment.query
     if enrichment.query and any(
-        payload.medium in ("multipart", "binary") for payload in document.wire(operation).bodies[:1]
+        payload.medium in ("multipart", "binary") or any(part.file for part in payload.parts)
+        for payload in document.wire(operation).bodies[:1]
     ):
         raise ValueError("A file cannot be part of a query's key. Remove the enrichment `query`.")
     if enrichment.page_param and not as_query:
