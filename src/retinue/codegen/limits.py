@@ -15,7 +15,7 @@ When a union is merged with a single schema, this bounds the average size of the
 COPIED_PROPERTIES = 20
 """The properties that merging may copy, for each subschema in the document. Unions may use half of them.
 
-Past it, a check is generated instead of the merge.
+Past it, a check is generated instead of the merge. Past half, a closed object extends a copy of its parent.
 """
 REPEATED_SCHEMAS = 100
 """The subschemas that the copies of one inline schema may add to the code. Past it, it gets a name."""

@@ -54,14 +54,19 @@ val check = Authenticator { credentials, _ ->
     credentials.takeIf { all -> all.all { it.secret == "right" } }?.map { listOf(it.scheme, it.user, it.scopes) }
 }
 
-/** Each method answers with its first argument. */
-val echo = Proxy.newProxyInstance(Pets::class.java.classLoader, arrayOf(StylesService::class.java)) { _, method, given ->
-    method.returnType.declaredClasses.single().constructors.single().newInstance(jackson.valueToTree(given[0]))
-} as StylesService
+/** Each method answers with its first argument, or with its name if it has only the call. */
+inline fun <reified T> echo() = Proxy.newProxyInstance(T::class.java.classLoader, arrayOf(T::class.java)) { _, method, given ->
+    val answer = if (given.size > 1) given[0] else method.name
+    method.returnType.declaredClasses.single().constructors.single().newInstance(jackson.valueToTree(answer))
+} as T
 
+val styles = StylesController(echo())
+val odd = OddController(echo())
 val controllers = mapOf(
     "pets" to PetsController(Pets(), check),
-    "styles" to StylesController(echo),
+    "styles" to styles,
+    "odd" to odd,
+    "dispatcher" to Dispatcher(ofOdd = odd, ofStyles = styles),
     "manual" to ManualController(manual.Pets(manual.Store()), manual.authenticator(manual.Users())),
 )
 

@@ -13,7 +13,7 @@ from tests.support.node import check_types
 
 MULTIPLE = 60
 """The bytes that any generator may write for a byte of the document."""
-TEXT = {"type": "string"}
+TEXT, CLOSED = {"type": "string"}, {"additionalProperties": False}
 
 
 def having(name):
@@ -56,9 +56,9 @@ def sizes_by_folder(source):
     return sizes
 
 
-def assert_bounded(text, *exempt):
+def assert_bounded(text):
     sizes = sizes_by_folder(text) - sizes_by_folder(document({"Subject": having("a")}))
-    assert {name: size for name, size in sizes.items() if size > MULTIPLE * len(text)}.keys() <= {*exempt}
+    assert {name: size for name, size in sizes.items() if size > MULTIPLE * len(text)} == {}
 
 
 @pytest.mark.parametrize("layer", LAYERS)
@@ -80,10 +80,72 @@ def test_references_that_double():
     assert_bounded(json.dumps(document(schemas | {"Subject": ref("M24")})))
 
 
-def test_many_children_of_two_wide_parents():
-    parents = {name: record(**{f"{name}{n}": TEXT for n in range(120)}) for name in ("Subject", "Other")}
+@pytest.mark.parametrize("rest", [{}, CLOSED], ids=["open", "closed"])
+def test_many_children_of_two_wide_parents(rest):
+    parents = {
+        name: record(**{f"{name}{n}": TEXT for n in range(120)}) | rest for name in ("Subject", "Other")
+    }
     schemas = {f"M{n}": {"allOf": [ref("Subject"), ref("Other")]} for n in range(300)}
-    assert_bounded(json.dumps(document(schemas | parents)), "kotlin")  # A data class cannot inherit.
+    assert_bounded(json.dumps(document(schemas | parents)))
+
+
+WIDE = record(**{f"p{n}": TEXT for n in range(300)})
+FAMILIES = {
+    "open": (WIDE, lambda own: {"allOf": [ref("Subject"), own]}),
+    "closed": (WIDE | CLOSED, lambda own: {"allOf": [ref("Subject"), own | CLOSED]}),
+    "beside": (WIDE | CLOSED, lambda own: {"allOf": [ref("Subject")]} | own | CLOSED),
+    "nullable": (WIDE | CLOSED | {"type": ["object", "null"]}, lambda own: {"allOf": [ref("Subject"), own]}),
+    "redefining": (
+        record(**WIDE["properties"], tags={"type": "array"}) | CLOSED,
+        lambda own: {"allOf": [ref("Subject"), record(tags={"type": "array", "items": own})]},
+    ),
+    "sealed": (WIDE, lambda own: {"allOf": [ref("Subject"), own], "unevaluatedProperties": False}),
+}
+
+
+def family(kind, count=300):
+    parent, child = FAMILIES[kind]
+    return {"Subject": parent} | {f"M{n}": child(having(f"m{n}")) for n in range(count)}
+
+
+@pytest.mark.parametrize("kind", FAMILIES)
+def test_many_children_of_a_wide_parent(kind):
+    assert_bounded(json.dumps(document(family(kind))))
+
+
+@pytest.mark.parametrize("is_recursive", [False, True])
+def test_a_closed_child_that_extends_its_parent_validates_exactly_and_compiles(tmp_path, is_recursive):
+    schemas = family("closed", 40)
+    own = {"id": TEXT | {"readOnly": True}, "next": ref("Last") if is_recursive else TEXT}
+    schemas["Subject"] = record(**WIDE["properties"], **own) | CLOSED
+    schemas["Bare"] = {"allOf": [ref("M39")], "type": "object"} | CLOSED
+    schemas["Last"] = {"allOf": [ref("Bare"), record(p0={"enum": ["a"]}, last=TEXT) | CLOSED]}
+    schemas["Sealed"] = {"allOf": [ref("Open"), having("own")], "unevaluatedProperties": False}
+    schemas["Open"] = {"allOf": [ref("Root"), having("open")]}
+    schemas["Root"] = record(**WIDE["properties"], tags={"type": "array"})
+    schemas["Tagged"] = {
+        "allOf": [ref("Open"), record(tags={"type": "array", "items": TEXT}, own=TEXT) | CLOSED]
+    }
+    schemas["Both"] = {"allOf": [ref("M38"), ref("Open"), having("both") | CLOSED]}
+    body = {"requestBody": {"content": {"application/json": {"schema": ref("Last")}}}}
+    artifacts = generate(api(schemas, {"/": {"put": body}}))
+    write(artifacts, tmp_path / "gen")
+    assert b"class Last(M39Properties)" in b"".join(artifacts.files.values())
+    last = {"p0": "a", "p1": "b", "m39": "c", "last": "d"}
+    valid = [("M39", {"p0": "b", "m39": "c"}), ("Last", last), ("LastInput", last)]
+    valid += [("Last", last | {"next": last if is_recursive else "e"})]
+    valid += [("Sealed", {"p0": "a", "own": "b", "open": "c"}), ("Tagged", {"open": "a", "tags": ["b"]})]
+    valid += [("Both", {"p0": "a", "m38": "b", "open": "c", "both": "d", "tags": []})]
+    invalid = [(name, value | fault) for name, value in valid for fault in ({"m0": "a"}, {"p1": 1})]
+    invalid += [("Last", last | {"p0": "b"}), ("Last", {}), ("M39", last), ("Subject", {"m39": "c"})]
+    invalid += [("Last", last | {"next": last | {"m0": "a"}}), ("Sealed", {"own": "b"})]
+    invalid += [("Tagged", {"open": "a", "tags": [1]}), ("Tagged", {"tags": []})]
+    invalid += [("Both", {"m38": "b", "both": "d"})]
+    for target in ("pydantic", "zod"):
+        found = verdicts(target, tmp_path, [("gen", *trial) for trial in valid + invalid])
+        assert found == [[value] for _, value in valid] + [REFUSED] * len(invalid)
+    check_python(tmp_path, "gen")
+    check_types(tmp_path)
 
 
 @pytest.mark.parametrize(

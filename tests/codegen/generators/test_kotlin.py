@@ -63,6 +63,21 @@ SCHEMAS = {
     "Jigsaw": {"allOf": [ref("Saw"), record(watts=INTEGER) | CLOSED]},
     **{name: needing(n=INTEGER) for name in CLASHING},
 }
+# So many heirs that each holds its parent
+MANY = {f"p{n}": INTEGER for n in range(100)}
+ESTATE = {
+    "Estate": record(**MANY, kind=TEXT, next=ref("Heir0"), id=TEXT | {"readOnly": True})
+    | {"required": ["p0"]},
+    "Vault": record(**MANY) | CLOSED,
+    **{f"Heir{n}": {"allOf": [ref("Estate"), record(base=TEXT)]} for n in range(150)},
+    "Eldest": {"allOf": [ref("Heir0"), needing(kind={"const": "eldest"}, age=INTEGER)]},
+    "Richest": {"allOf": [ref("Estate"), needing(**{f"q{n}": INTEGER for n in range(130)})]},
+    "Either": {"anyOf": [record(p0=INTEGER), ref("Heir1")]},
+}
+ESTATE |= {f"Box{n}": {"allOf": [ref("Vault"), record(code=TEXT) | CLOSED]} for n in range(120)}
+ESTATE |= {"Last": {"allOf": [ref("Box119"), record(lid=TEXT) | CLOSED]}}
+ESTATE_FILES = ["Estate", "Heir0", "Heir1", "Eldest", "Richest", "Either"]
+ESTATE_FILES += ["VaultProperties", "Box119Properties", "Last"]
 WIDE = {f"p_{n}": n for n in range(1, 450)} | {"more": None, "additionalProperties": "own"}
 CAT = {"kind": "cat", "lives": 7}
 COLORS, MIX = ["blue", "a,b c|.;=/"], {"R": 1, "G": 2}
@@ -194,6 +209,11 @@ PATHS = {
             security=[{"token": ["read"]}],
         )
     },
+    "/pets/{name}/twin": {"get": operation("twin", tag="styles")},
+    "/pets/all/twin": {"additionalOperations": {"PURGE": operation("purge", tag="odd")}},
+    "/{area}/all/twin": {"query": operation("search", tag="odd")},
+    "/tree/{name=**}": {"get": operation("node", tag="odd")},
+    "/tree/{name=**}:list": {"get": operation("children", tag="styles")},
     "/accounts": {"put": operation("save", tag="rest", requestBody=content(ref("Account")))},
     "/rest/${all}*": {"get": operation("toString", tag="rest", responses={"400": content(ref("String"))})},
     **{
@@ -212,7 +232,7 @@ SCHEMES = {
     "key": {"type": "apiKey", "in": "query", "name": "key"},
     "session": {"type": "apiKey", "in": "cookie", "name": "id"},
 }
-SHOP = api(SCHEMAS, PATHS, securitySchemes=SCHEMES)
+SHOP = api(SCHEMAS, PATHS, "3.2.0", securitySchemes=SCHEMES)
 VARIANTS = {
     "Cat": {"variants": {"new": {"omit": ["lives"], "closed": True}, "patch": {"partial": True}}},
     "Pet": {"variants": {"same": {"description": "Any pet."}}},
@@ -292,6 +312,11 @@ def program(tmp_path_factory):
             if "/models/" in path:
                 shared = code.replace(f"import case{n}.`in`.json.".encode(), b"import shop.json.")
                 (folder / "src" / str(n) / Path(path).name).write_bytes(shared)
+    estate = generate(api(ESTATE), ["kotlin"], options={"kotlin": {"package": "estate", "jackson": JACKSON}})
+    (folder / "src/estate").mkdir()
+    for name in ESTATE_FILES:
+        code = estate.files[f"kotlin/models/{name}.kt"].replace(b"import estate.json.", b"import shop.json.")
+        (folder / f"src/estate/{name}.kt").write_bytes(code)
     compile_kotlin(folder / "src", folder / "classes")
     with start_kotlin(folder / "classes", "program.Kotlin_programKt") as process:
         address = f"http://127.0.0.1:{int(process.stdout.readline())}/v1"
@@ -386,6 +411,53 @@ def test_a_value_round_trips(program, model, value):
 )
 def test_a_value_that_does_not_fit_is_refused(program, model, value):
     assert program.verdict(model, value) == REFUSED
+
+
+@pytest.mark.parametrize(
+    ("model", "value", "faults"),
+    [
+        (
+            "Heir0",
+            {"p0": 0, "base": "a", "more": [1], "next": {"p0": 1, "base": "b"}},
+            [{"p0": None}, {"p9": "9"}, {"base": 1}, {"next": {}}],
+        ),
+        (
+            "Eldest",
+            {"p0": 0, "kind": "eldest", "base": "a", "age": 9, "x": 1},
+            [{"kind": "other"}, {"p1": ""}],
+        ),
+        ("Richest", {"p0": 0, "more": 1} | {f"q{n}": n for n in range(130)}, [{"q129": ""}, {"p0": ""}]),
+        ("Either", {"p0": 0, "p1": 1}, [{"p0": ""}]),
+        ("Last", {"p7": 7, "code": "a", "lid": "b"}, [{"more": 1}, {"p7": ""}, {"code": 1}, {"lid": 1}]),
+    ],
+)
+def test_a_class_that_holds_its_parent_reads_and_writes_one_object(program, model, value, faults):
+    assert program.verdict(model, value, "estate") == [value]
+    assert {program.verdict(model, value | fault, "estate") for fault in faults} == {REFUSED}
+
+
+def test_a_class_holds_its_parent_only_where_repeating_would_multiply_the_code():
+    few = {name: ESTATE[name] for name in ("Estate", "Heir0", "Heir1")}
+    codes = [generate(api(one), ["kotlin"]).files["kotlin/models/Heir1.kt"] for one in (few, ESTATE)]
+    assert [(b"val p0:" in code, b": Estate," in code) for code in codes] == [(True, False), (False, True)]
+
+
+@pytest.mark.parametrize(
+    ("method", "target", "answer"),
+    [
+        ("PURGE", "/pets/all/twin", "purge"),
+        ("QUERY", "/pets/all/twin", {"area": "pets"}),
+        ("GET", "/pets/all/twin", {"name": "all"}),
+        ("GET", "/tree/a/b", {"name": "a/b"}),
+        ("GET", "/tree/a/b:list", {"name": "a/b"}),
+        ("DELETE", "/pets/all/twin", (405, "PURGE, GET, QUERY")),
+        ("PURGE", "/cats/all/twin", (405, "QUERY")),
+        ("GET", "/tree/", (404, None)),
+    ],
+)
+def test_the_dispatcher_routes_what_spring_cannot(program, method, target, answer):
+    reply = program.http.request(method, target)
+    assert (reply.json() if reply.is_success else (reply.status_code, reply.headers.get("allow"))) == answer
 
 
 @pytest.mark.parametrize("n", range(len(STYLES)), ids=lambda n: "-".join(map(str, STYLES[n][:3])))
@@ -537,12 +609,9 @@ def test_a_bad_package_is_an_error():
     assert "`package` must be a name like com.example.shop" in issue.message
 
 
-def test_an_operation_that_spring_cannot_route_is_left_out_alone():
-    matrix = parameter("color", "path", TEXT, style="matrix")
-    paths = {"/a": {"get": operation("plain")}, "/a{color}": {"get": operation("colored", matrix)}}
-    artifacts = generate(api(paths=paths), ["kotlin-spring"])
-    assert artifacts.manifest.results["kotlin-spring"] == {
-        "GET /a": "success",
-        "GET /a{color}": "not_supported",
-    }
-    assert b"package api.server" in artifacts.files["kotlin/server/PetsService.kt"]
+def test_only_an_api_that_needs_the_dispatcher_gets_it():
+    plain = {"/a": {"get": operation("plain")}}
+    matrix = {"/a{color}": {"get": operation("colored", parameter("color", "path", TEXT, style="matrix"))}}
+    without, with_it = (generate(api(paths=one), ["kotlin-spring"]).files for one in (plain, plain | matrix))
+    added = {path for path in with_it.keys() - without.keys() if "/server/" in path}
+    assert added == {"kotlin/server/Dispatcher.kt", "kotlin/server/Routes.kt"}

@@ -10,7 +10,8 @@ val service = Proxy.newProxyInstance(Call::class.java.classLoader, arrayOf(AllSe
     reply.constructors.singleOrNull()?.newInstance(given[0]) ?: reply.getField("INSTANCE").get(null)
 } as AllService
 
-val controllers = mapOf("all" to AllController(service))
+val all = AllController(service)
+val controllers = mapOf("all" to all, "dispatcher" to Dispatcher(all))
 
 fun main() = serving { port ->
     println(port)

@@ -153,25 +153,23 @@ def test_the_mocks_tell_the_requests_apart(folder):
     assert json.loads(seen) == [[call.id, call.input.get("path", {}), echoed(call)] for call in SENT]
 
 
-def test_spring_reads_the_requests_that_it_can_route(tmp_path):
+def test_spring_reads_the_requests(tmp_path):
     options = {"kotlin": {"package": "table", "jackson": 3 if BOOT_JARS else 2}}
     artifacts = generate(document(), ["kotlin", "kotlin-spring"], options=options)
-    results = artifacts.manifest.results["kotlin-spring"]
-    assert len([outcome for outcome in results.values() if outcome != "success"]) == 4
+    assert artifacts.manifest.issues == []
     write(artifacts, tmp_path / "src")
     shutil.copy(HERE / "server.kt", tmp_path / "src")
     shutil.copy(
         HERE.parent / "generators" / f"kotlin_{'boot' if BOOT_JARS else 'jetty'}.kt", tmp_path / "src"
     )
     compile_kotlin(tmp_path / "src", tmp_path / "classes")
-    calls = [call for call in SENT if call.method in ("GET", "POST") and "/blobs/" not in call.route]
 
     with start_kotlin(tmp_path / "classes", "program.ServerKt") as process:
         port = int(process.stdout.readline())
-        assert [exchange(port, "/v1", call) for call in calls] == list(map(answer_to, calls))
-        received = [json.loads(process.stdout.readline()) for _ in calls]
+        assert [exchange(port, "/v1", call) for call in SENT] == list(map(answer_to, SENT))
+        received = [json.loads(process.stdout.readline()) for _ in SENT]
 
-    assert received == [[call.id, list(call.input.values())] for call in calls]
+    assert received == [[call.id, list(call.input.values())] for call in SENT]
 
 
 def test_the_code_for_the_table_is_well_typed(folder):

@@ -121,7 +121,7 @@ class Object(Struct, frozen=True, eq=False):
     additional: "Schema | None" = None
     """The schema of names that match no property and no pattern, or None if the document gives none."""
     base: Ref | None = None
-    """A plain object that this one extends."""
+    """A plain object that this one extends. Both are open, or else both refuse what neither lists."""
     patterns: tuple[tuple[Pattern, "Schema"], ...] = ()
     names: "Schema | None" = None
     min_properties: int = 0

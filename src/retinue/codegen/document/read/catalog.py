@@ -19,7 +19,7 @@ from retinue.codegen.document.read.circularity import (
 from retinue.codegen.document.read.merging import Merger
 from retinue.codegen.document.read.renaming import ModelRenames
 from retinue.codegen.document.read.schemas import SchemaReader
-from retinue.codegen.document.read.sharing import name_repeated_parts
+from retinue.codegen.document.read.sharing import name_closed_bases, name_repeated_parts
 from retinue.codegen.document.read.views import Views
 
 _STRUCTURE = {"components", "schemas", "definitions", "$defs", "properties", "paths", "content", "schema", ""}
@@ -120,7 +120,8 @@ class ModelCatalog:
         for key in order:
             merger.add(key, self._drafts[key])
         schemas = {key: merger.final(key) for key in order}
-        parts = name_repeated_parts(self.entries, schemas, self._references, reader.finished)
+        parts = name_closed_bases(self.entries, schemas, self._references, merger.final_closed_bases())
+        parts += name_repeated_parts(self.entries, schemas, self._references, reader.finished)
         one_way = [*self._one_way, *parts] if self._one_way else []
         return Views(self.entries, schemas, self._references, [*reader.targets, *parts], one_way)
 

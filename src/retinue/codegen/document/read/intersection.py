@@ -55,6 +55,8 @@ class Intersector:
         """The members of each `oneOf` that was written as conditions, and got its types by intersection."""
         self.shapes: dict[str, tuple[str, Schema]] = {}
         """For each model, the key that its chain of aliases ends in, and that model's merged top level."""
+        self.closed_bases: dict[str, tuple[str, Object]] = {}
+        """The models that were made for closed objects to extend, each with the key of the one it copies."""
         # Unions may share members, which would otherwise be walked once for each path to them.
         self._accepts_null = cache(self._check_accepts_null)
         self._may_refuse_null = cache(self._check_may_refuse_null)
@@ -120,10 +122,12 @@ class Intersector:
         """Count the properties of a new object as copied, unless that passes the allowance."""
         cost = 1 + len(merged.properties)
         total = self._copied + cost - self._costs.get(replaced, 0)
-        if self._is_distributing and total > self._allowance // 2:
+        is_closed = _is_never(merged.additional)
+        # Closed objects begin to extend their parents at half of the allowance, so they may use the rest.
+        if self._is_distributing and total > self._allowance // (1 if is_closed and merged.base else 2):
             raise _TooLargeError
         # Unmerged, a closed parent would refuse its child's properties.
-        if total > self._allowance and not _is_never(merged.additional):
+        if total > self._allowance and not is_closed:
             return False
         self._costs.pop(replaced, None)
         self._copied, self._costs[merged] = total, cost
@@ -220,8 +224,10 @@ class Intersector:
             if changed(flat, **fields) is flat:
                 return original
         merged = replace(left, at=a.at, notes=None, **fields)
-        bases = (a if isinstance(a, Ref) else x.base, b if isinstance(b, Ref) else y.base)
-        return next(filter(None, (self._extending(merged, base) for base in bases if base)), merged)
+        bases = [*filter(None, (a if isinstance(a, Ref) else x.base, b if isinstance(b, Ref) else y.base))]
+        if _is_never(merged.additional) and self._copied + len(properties) > self._allowance // 2:
+            return self._extending_closed(merged, bases) or merged
+        return next(filter(None, (self._extending(merged, base) for base in bases)), merged)
 
     def _rest(self, schema: Object, other: Object) -> Schema | None:
         """Return what `schema` asks of the properties that only `other` lists.
@@ -247,17 +253,72 @@ class Intersector:
         if shape.additional or shape.constrained or merged.additional or merged.constrained:
             return None
         inherited = self.flattened(shape)
-        own = {}
-        for name, member in merged.properties.items():
-            former = inherited.properties.get(name)
-            if former is member and (name in merged.required) == (name in inherited.required):
-                continue
-            narrows = isinstance(former, SCALARS) and isinstance(member, SCALARS)
-            if former and not (narrows or (former is member and isinstance(member, Ref | Anything))):
-                return None
-            own[name] = member
-        required = merged.required.intersection(own)
-        return replace(merged, properties=own, required=required, base=Ref(base.at, False, None, target))
+        if _redefined(merged, inherited):
+            return None
+        return _without_inherited(merged, inherited, Ref(base.at, False, None, target))
+
+    def _extending_closed(self, merged: Object, bases: list[Ref]) -> Object | None:
+        """Return a closed object as a subtype of a closed copy of `bases`, which its siblings share."""
+        parents = dict(map(self._parent, bases))
+        if not parents or merged.constrained:
+            return None
+        (target, shape), *others = parents.items()
+        inherited, key = self.flattened(shape), " and ".join(map(self._closed_key, parents))
+        for other in (self.flattened(one) for _, one in others):
+            properties, required = (
+                other.properties | inherited.properties,
+                other.required | inherited.required,
+            )
+            inherited = shape = replace(inherited, properties=properties, required=required)
+        if redefined := _redefined(merged, inherited):
+            kept = {name: part for name, part in inherited.properties.items() if name not in redefined}
+            inherited = shape = replace(inherited, properties=kept, required=inherited.required - redefined)
+            key = f"{key} without {sorted(redefined)}"
+        if not inherited.properties:
+            return None
+        child = _without_inherited(merged, inherited, Ref(bases[0].at, False, None, key))
+        while key not in self.closed_bases:
+            parent = shape.base and replace(shape.base, target=self._closed_key(shape.base.target))
+            copy = Object(shape.at, False, None, shape.properties, shape.required, merged.additional, parent)
+            self.closed_bases[key], self.shapes[key] = (target, copy), (key, copy)
+            if shape.base and parent:
+                key, (target, shape) = parent.target, self._parent(shape.base)
+        return child
+
+    def _parent(self, base: Ref) -> tuple[str, Object]:
+        """Return the key and the shape of an object model, or of its own base if it adds nothing to that."""
+        target, shape = self.shapes[base.target]
+        assert isinstance(shape, Object)
+        return self._parent(shape.base) if shape.base and not shape.properties else (target, shape)
+
+    def _closed_key(self, key: str) -> str:
+        return key if key in self.closed_bases else f"Closed {key}"
+
+
+def _own_properties(merged: Object, inherited: Object) -> dict[str, Schema]:
+    """Return the properties that `merged` adds to `inherited`, or changes."""
+    return {
+        name: member
+        for name, member in merged.properties.items()
+        if inherited.properties.get(name) is not member
+        or (name in merged.required) != (name in inherited.required)
+    }
+
+
+def _redefined(merged: Object, inherited: Object) -> set[str]:
+    """Return the inherited names that `merged` changes in a way that a subtype may not."""
+    return {
+        name
+        for name, member in _own_properties(merged, inherited).items()
+        if (former := inherited.properties.get(name))
+        and not (isinstance(former, SCALARS) and isinstance(member, SCALARS))
+        and not (former is member and isinstance(member, Ref | Anything))
+    }
+
+
+def _without_inherited(merged: Object, inherited: Object, base: Ref) -> Object:
+    own = _own_properties(merged, inherited)
+    return replace(merged, properties=own, required=merged.required.intersection(own), base=base)
 
 
 def changed(schema: _S, /, **fields: Any) -> _S:

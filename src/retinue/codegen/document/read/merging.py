@@ -1,6 +1,6 @@
 """Turning drafts into final schemas, by merging intersections and simplifying unions."""
 
-from collections.abc import Container, Hashable, Mapping
+from collections.abc import Container, Hashable, Iterator, Mapping
 from functools import cache, cached_property
 from itertools import chain
 
@@ -57,6 +57,13 @@ class Merger(Intersector):
     def final(self, key: str) -> Schema:
         """Return a model's final schema. Every model must have been added before."""
         return self._finish_parts(self._tops[key])
+
+    def final_closed_bases(self) -> Iterator[tuple[str, str, Schema]]:
+        """Yield the key, the source's key and the final schema of each of `closed_bases`."""
+        done = 0
+        while pending := list(self.closed_bases.items())[done:]:  # finishing one may add others
+            done += len(pending)
+            yield from ((key, source, self._finish_parts(copy)) for key, (source, copy) in pending)
 
     def _merge_top(self, draft: Schema) -> Schema:
         if isinstance(draft, Union):

@@ -54,13 +54,39 @@ def name_repeated_parts(
         schemas[key] = rewritten(schema)
     for part, key in keys.items():
         schemas[key], references[key] = replace(rewritten(part), nullable=False), []
-    added = set(keys.values())
+    _add_references(schemas, references, set(keys.values()))
+    return list(keys.values())
+
+
+def name_closed_bases(
+    entries: dict[str, ModelEntry],
+    schemas: dict[str, Schema],
+    references: dict[str, list[str]],
+    bases: Iterable[tuple[str, str, Schema]],
+) -> list[str]:
+    """Add the models that closed objects extend to these tables. Return their keys."""
+    keys = []
+    for key, source, schema in bases:
+        assert isinstance(schema, Object) and schema.additional
+        entry = entries[source]
+        # At its source's location, it would be replaced by the user's own type for the source.
+        entries[key] = ModelEntry(
+            schema.additional.at, entry.item, [f"{one} Properties" for one in entry.candidates], 3
+        )
+        schemas[key], references[key] = schema, [source]
+        keys.append(key)
+    if keys:
+        _add_references(schemas, references, set(keys))
+    return keys
+
+
+def _add_references(schemas: dict[str, Schema], references: dict[str, list[str]], added: set[str]) -> None:
+    """Record the references from and to the `added` models."""
     for key, schema in schemas.items():
         references[key] = [
             *references[key],
             *(one for one in _targets(schema) if key in added or one in added),
         ]
-    return list(keys.values())
 
 
 def all_schemas(roots: Iterable[Schema]) -> list[Schema]:

@@ -46,17 +46,17 @@ abstract class WideModel {
 /** Reads the data class that it is the companion of. It lists the properties in the class's order. */
 abstract class RecordReader<T>(vararg parts: Properties.() -> Unit) : Reader<T> {
     private val type = javaClass.declaringClass
-    private val properties by lazy { Properties().apply { parts.forEach { it() } } }
+    internal val properties by lazy { Properties().apply { parts.forEach { it() } } }
     private val constructor by lazy { type.constructors.filterNot { it.isSynthetic }.maxBy { it.parameterCount } }
 
     // The fields of a WideModel that its constructor does not take.
     private val remainingFields by lazy {
         val fields = type.fields.filterNot { Modifier.isTransient(it.modifiers) }
             .associateBy { it.getAnnotation(JsonProperty::class.java)?.value ?: it.name }
-        properties.named.keys.drop(constructor.parameterCount).map(fields::getValue)
+        properties.named.keys.drop(constructor.parameterCount - if (properties.parent == null) 0 else 1).map(fields::getValue)
     }
 
-    internal fun unknownIn(json: JsonNode) = json.names().count { it !in properties.named }
+    internal fun unknownIn(json: JsonNode) = json.names().count { !properties.declares(it) }
 
     override fun read(json: JsonNode): T {
         val values = properties.read(json)
@@ -73,6 +73,7 @@ abstract class RecordReader<T>(vararg parts: Properties.() -> Unit) : Reader<T> 
 class Properties internal constructor() : Readers() {
     internal val named = LinkedHashMap<String, Reader<*>>()
     internal var isOpen = true
+    internal var parent: RecordReader<*>? = null
     private val needed = HashSet<String>()
     private val ignored = HashSet<String>()
     private var others: Reader<*> = any
@@ -85,6 +86,16 @@ class Properties internal constructor() : Readers() {
 
     fun optional(name: String, reader: Reader<*>) {
         named[name] = reader
+    }
+
+    /** Reads the inherited properties into one value, which comes before the class's own. */
+    fun extending(reader: RecordReader<*>) {
+        parent = reader
+    }
+
+    /** Asks more of an inherited property. */
+    fun narrowing(name: String, reader: Reader<*>, isRequired: Boolean = false) {
+        rules += Reader { json -> gathering { property(json, name, reader, isRequired) } }
     }
 
     /** Drops properties that belong only to the other direction, such as an `id` that a client sends back. */
@@ -113,15 +124,29 @@ class Properties internal constructor() : Readers() {
         }
     }
 
+    private val lineage get() = generateSequence(this) { it.parent?.properties }
+
+    internal fun declares(name: String) = lineage.any { name in it.named }
+
+    private fun Gathering.property(json: JsonNode, name: String, reader: Reader<*>, isRequired: Boolean) = at(name) {
+        if (json.has(name)) reader.read(json[name]) else if (isRequired) mismatch("is required") else null
+    }
+
+    private fun Gathering.inherited(json: JsonNode, reader: RecordReader<*>): Any? = try {
+        val part = mapper.createObjectNode()
+        json.names().filter(reader.properties::declares).forEach { part.replace(it, json[it]) }
+        reader.read(part)
+    } catch (error: Mismatch) {
+        problems += error.problems
+        null
+    }
+
     internal fun read(json: JsonNode): List<Any?> = gathering {
         if (!json.isObject) mismatch("must be an object")
         rules.forEach { it.read(json) }
-        val values = named.map { (name, reader) ->
-            at(name) {
-                if (json.has(name)) reader.read(json[name]) else if (name in needed) mismatch("is required") else null
-            }
-        }
-        val unknown = json.names().filter { it !in named && it !in ignored }
+        val values = listOfNotNull(parent).map { inherited(json, it) } +
+            named.map { (name, reader) -> property(json, name, reader, name in needed) }
+        val unknown = json.names().filter { name -> lineage.none { name in it.named || name in it.ignored } }
         val rest = unknown.associateWith { at(it) { others.read(json[it]) } }
         if (isOpen) values + listOf(rest) else values
     }

@@ -1,8 +1,8 @@
 """Decides which schemas become classes, names the inline ones, and finds the unions of each class."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from retinue.codegen.authoring import (
@@ -20,7 +20,7 @@ from retinue.codegen.authoring import (
     Union,
     pascal,
 )
-from retinue.codegen.generators.kotlin.limits import ENUM_ENTRIES, WORD_CHARACTERS
+from retinue.codegen.generators.kotlin.limits import ENUM_ENTRIES, INHERITED_PROPERTIES, WORD_CHARACTERS
 
 SchemaPosition: TypeAlias = Hashable
 """Where a schema is used: an object's `at` with a property's name, or else a model.
@@ -102,6 +102,30 @@ class ClassCatalog:
                 return None
             model = self._document.models[target.target]
         return model if model and self.is_class(model) else None
+
+    def held_parent(self, schema: Object) -> Model | None:
+        """Return the parent that an object's class holds, or None if the class repeats what it inherits."""
+        if schema.base and schema.base.target in self._wide_parents:
+            return self.class_of(schema.base, None)
+        return None
+
+    @cached_property
+    def _wide_parents(self) -> set[str]:
+        """The keys of the parents that are too costly to repeat, since a data class cannot inherit."""
+        document = self._document
+        schemas = (unwrap(model.schema) for model in self.by_name.values())
+        records = [one for one in schemas if isinstance(one, Object)]
+        children = Counter(one.base.target for one in records if one.base)
+        parents = {key: document.resolve(document.models[key].schema) for key in children}
+        widths = {
+            key: len(document.properties(one)) for key, one in parents.items() if isinstance(one, Object)
+        }
+        wide = {key for key, width in widths.items() if width > INHERITED_PROPERTIES}
+        if not wide:
+            return wide
+        size = len(records) + len({part.at for one in records for part in one.properties.values()})
+        repeated = sum(width * children[key] for key, width in widths.items())
+        return wide if repeated > INHERITED_PROPERTIES * size else set()
 
     def is_class(self, model: Model) -> bool:
         """Whether a model becomes a class rather than a type alias.

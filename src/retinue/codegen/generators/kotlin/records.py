@@ -1,8 +1,10 @@
 """Objects as data classes."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from retinue.codegen.authoring import (
     Anything,
@@ -65,20 +67,31 @@ class DataClassRenderer:
         `wrapped` is the object with its conditions, and `original` is the object before any reshaping.
         """
         document, schema = self._projection.document, self._schema
-        lineage = document.lineage(original)
+        parent = self._types.catalog.held_parent(schema)
+        lineage = [original] if parent else document.lineage(original)
         positions = {name: (ancestor.at, name) for ancestor in lineage for name in ancestor.properties}
         # Jackson has no way to name the property "", so that counts as an additional property.
         parts = {name: part for name, part in document.properties(schema).items() if name}
-        spellings = {key: key for key in parts} | document.renamed(schema)
-        names = member_names(map(spellings.__getitem__, parts), [_ADDITIONAL])
-        required = document.required(schema)
-        properties = [
-            self._property(key, names[spellings[key]], part, positions[key], required=key in required)
-            for key, part in parts.items()
-        ]
         extras, rules = self._additional_properties(original, accepts_any="" in document.properties(schema))
         rules += _conditions_on_names(wrapped)
         hidden = {name for ancestor in lineage for name in ancestor.hidden} - parts.keys()
+        properties = []
+        if parent:
+            inherited = document.properties(replace(schema, properties={}))
+            rules += [
+                self._narrowing(key, positions[key]) for key in parts if key in inherited and key in positions
+            ]
+            parts = {key: part for key, part in parts.items() if key not in inherited}
+            properties.append(self._parent(parent, parts))
+        spellings = {key: key for key in parts} | document.renamed(schema)
+        names = member_names(
+            map(spellings.__getitem__, parts), [_ADDITIONAL, *(one.name for one in properties)]
+        )
+        required = document.required(schema)
+        properties += [
+            self._property(key, names[spellings[key]], part, positions[key], required=key in required)
+            for key, part in parts.items()
+        ]
         if hidden:
             rules.append(call("ignoring", map(literal, sorted(hidden))))
         methods = []
@@ -154,6 +167,19 @@ class DataClassRenderer:
             code, reader = f"{code}?", f"nullable({reader})" if nullable else reader
         reader_line = f"{'required' if required else 'optional'}({literal(wire_name)}, {reader})"
         return _KotlinProperty(schema.at, prefix, escaped(name), code, default, required, reader_line)
+
+    def _parent(self, parent: Model, wire_names: Container[str]) -> _KotlinProperty:
+        """Return the property that holds the inherited ones, which Jackson writes as the class's own."""
+        name = next(name for n in itertools.count() if (name := "base" + "_" * n) not in wire_names)
+        code, reader = self._types.named(parent)
+        prefix = f"@field:{use(self._projection, 'JsonUnwrapped')}\n"
+        return _KotlinProperty(self._schema.at, prefix, name, code, "", True, f"extending({reader})")
+
+    def _narrowing(self, wire_name: str, position: SchemaPosition) -> Snippet:
+        """Return the rule for a property that the held parent has, and of which this object asks more."""
+        reader = self._types.of(self._schema.properties[wire_name], position).reader
+        required = ["isRequired = true"] if wire_name in self._schema.required else []
+        return call("narrowing", [literal(wire_name), reader, *required])
 
     def _constant_default(self, schema: Schema, position: SchemaPosition) -> Snippet:
         """Return the value of a one-value enum as a default, so that callers can omit a tag.

@@ -30,7 +30,8 @@ _ADAPTERS = {version: template(__file__, f"Jackson{version}.kt") for version in 
 _MOVED = re.compile(r"com\.fasterxml(?=\.jackson\.(?:core|databind))")
 LIBRARIES = {
     **dict.fromkeys(
-        ["JsonAnyGetter", "JsonInclude", "JsonProperty", "JsonValue"], "com.fasterxml.jackson.annotation"
+        ["JsonAnyGetter", "JsonInclude", "JsonProperty", "JsonUnwrapped", "JsonValue"],
+        "com.fasterxml.jackson.annotation",
     ),
     "JsonNode": "com.fasterxml.jackson.databind",
     "BigInteger": "java.math",

@@ -224,17 +224,17 @@ internal class Exchange(val call: Call, route: String) : Slots() {
     }
 }
 
-/** Returns each parameter's raw text. The route matches the end of the path, so it may be mounted anywhere. */
-private fun matchPath(route: String, path: String): List<String>? {
+/** Returns each parameter's raw text. Unless it [isWhole], the route may be mounted anywhere before the path's end. */
+internal fun matchPath(route: String, path: String, isWhole: Boolean = false): List<String>? {
     if (route.replace("{}", "").contains('{')) {
         val pieces = route.split('{', '}').mapIndexed { index, piece ->
             if (index % 2 == 0) Regex.escape(piece) else "(${piece.ifEmpty { "[^/]+" }})"
         }
-        return Regex(pieces.joinToString("") + "$").find(path)?.groupValues?.drop(1)
+        return Regex(pieces.joinToString("", if (isWhole) "^" else "", "$")).find(path)?.groupValues?.drop(1)
     }
     val wanted = route.split('/').drop(1)
-    val given = path.split('/').drop(1).takeLast(wanted.size)
-    if (given.size < wanted.size) return null
+    val given = path.split('/').drop(1).let { if (isWhole) it else it.takeLast(wanted.size) }
+    if (given.size != wanted.size) return null
     return wanted.zip(given).flatMap { (template, segment) ->
         val literals = template.split("{}")
         if (literals.size > 1) between(literals, segment) ?: return null

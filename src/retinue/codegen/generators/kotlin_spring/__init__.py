@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from retinue.codegen.authoring import Api, Generator, Insert, Model, Operation
 from retinue.codegen.generators import kotlin
 from retinue.codegen.generators.kotlin_spring.controller import Controller, HandlerMethod
+from retinue.codegen.generators.kotlin_spring.dispatcher import Dispatching
 from retinue.codegen.generators.kotlin_spring.service import Replies, Service, ServiceMethod
 
 __all__ = ["GENERATOR", "Controller", "Replies", "Service"]
@@ -18,6 +19,7 @@ def _on_operation(insert: Insert, operation: Operation, models: Mapping[str, Mod
 def _on_api(insert: Insert, api: Api) -> None:
     for tag in api.tags:
         insert(Controller, tag)
+    insert(Dispatching, api)
 
 
 GENERATOR = Generator(

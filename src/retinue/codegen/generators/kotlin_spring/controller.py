@@ -2,17 +2,16 @@
 
 from retinue.codegen.authoring import Operation, Payload, Requirement, Shape, Slot, Snippet, Tag
 from retinue.codegen.generators.kotlin_spring.projection import (
+    ANNOTATIONS,
     ServerProjection,
     framing_of,
     media_words,
     server_name,
     server_path,
 )
-from retinue.codegen.generators.kotlin_spring.routes import request_mapping, selector_arguments
+from retinue.codegen.generators.kotlin_spring.routes import raw_route, request_mapping
 from retinue.codegen.generators.kotlin_spring.service import OperationMember, RequestContent, Service
 from retinue.codegen.lang.kotlin import block, call, literal
-
-_ANNOTATIONS = "org.springframework.web.bind.annotation"
 
 
 class Controller(ServerProjection[Tag]):
@@ -30,10 +29,10 @@ class Controller(ServerProjection[Tag]):
         name = self.identifier(subject)
         if name == "RestController":  # for the tag `rest`, the class would shadow the annotation
             annotation = "SpringController"
-            self.register(_ANNOTATIONS, f"RestController as {annotation}")
+            self.register(ANNOTATIONS, f"RestController as {annotation}")
         else:
             annotation = "RestController"
-            self.register(_ANNOTATIONS, annotation)
+            self.register(ANNOTATIONS, annotation)
         parameters = [f"private val service: {self.insert(Service, subject)}"]
         if any(any(operation.security) for operation in subject.operations):
             parameters.append("private val authenticator: Authenticator")
@@ -45,10 +44,11 @@ class HandlerMethod(OperationMember):
     """An operation's method in a controller."""
 
     def definition(self, subject: Operation) -> Snippet:
-        mapping = request_mapping(self.document, subject)
+        annotation = request_mapping(self.document, subject)
         wire, name = self.document.wire(subject), self.identifier(subject)
-        self.register(_ANNOTATIONS, "RequestMapping")
-        self.register(_ANNOTATIONS, "RequestMethod")
+        if annotation:
+            self.register(ANNOTATIONS, "RequestMapping")
+            self.register(ANNOTATIONS, "RequestMethod")
         self.register("org.springframework.web.context.request", "ServletWebRequest")
         lines, arguments = [], []
         if any(subject.security):
@@ -67,13 +67,11 @@ class HandlerMethod(OperationMember):
             lines.append(call(f"val body by {delegate}", self._media()))
             arguments.append("body")
         lines.append(call(f"service.{name}", [*arguments, "call"]))
-        route = "".join(part if isinstance(part, str) else f"{{{part.pattern}}}" for part in wire.path)
+        route = raw_route(wire)
         if wire.query:
             route += f" {wire.query}"
-        conditions = [f"method = [RequestMethod.{subject.method.upper()}]", *selector_arguments(wire)]
-        annotation = f"@RequestMapping({literal(mapping)}, {', '.join(conditions)})"
         opening = f"fun {name}(request: ServletWebRequest) = serve(request, {literal(route)})"
-        return f"{annotation}\n{block(opening, lines)}"
+        return f"{annotation}\n{block(opening, lines)}".lstrip()
 
     def _media(self) -> list[Snippet]:
         """Return a `Medium` of `Exchange.kt` for each media type of the request's body."""

@@ -4,6 +4,7 @@ import re
 from typing import TypeVar
 
 from retinue.codegen.authoring import (
+    Api,
     Framing,
     GeneratorInfo,
     Model,
@@ -18,8 +19,9 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators.kotlin import KotlinModel, catalog_of, for_jackson, publish_json, use
 from retinue.codegen.lang.kotlin import KotlinProjection, call, class_name, file_name, literal, prefixed
 
-Subject = TypeVar("Subject", Operation, Tag)
+Subject = TypeVar("Subject", Operation, Tag, Api)
 
+ANNOTATIONS = "org.springframework.web.bind.annotation"
 _RUNTIME = {
     f"kotlin/server/{name}": template(__file__, name)
     for name in ("Call.kt", "Exchange.kt", "Sequences.kt", "Styles.kt")

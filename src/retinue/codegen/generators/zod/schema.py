@@ -174,7 +174,9 @@ class ZodSchema(Projection[Model]):
                 return base
             if self._is_plain_object(schema):
                 return f"{base}.extend({self._shape(schema)})"
-            return f"{base}.and({self._with_own_keys(f'z.looseObject({self._shape(schema)})', schema)})"
+            # An intersection refuses only the keys that both sides refuse.
+            own = f"z.{'strict' if additional else 'loose'}Object({self._shape(schema)})"
+            return f"{base}.and({self._with_own_keys(own, schema)})"
         if isinstance(additional, Nothing) and not additional.nullable:
             code = f"z.strictObject({self._shape(schema)})"
         elif not schema.properties:
