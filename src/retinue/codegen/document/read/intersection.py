@@ -24,10 +24,10 @@ from retinue.codegen.document.model.schemas import (
     all_of,
 )
 from retinue.codegen.document.model.values import identity, kind_of
+from retinue.codegen.document.read.bases import SCALARS, Bases
 from retinue.codegen.limits import COPIED_PROPERTIES, MERGED_MEMBERS
 
 _S = TypeVar("_S", bound=Schema)
-SCALARS = (String, Number, Boolean, Enum)
 KINDS: dict[type, str] = {
     String: "string",
     Number: "number",
@@ -55,8 +55,7 @@ class Intersector:
         """The members of each `oneOf` that was written as conditions, and got its types by intersection."""
         self.shapes: dict[str, tuple[str, Schema]] = {}
         """For each model, the key that its chain of aliases ends in, and that model's merged top level."""
-        self.closed_bases: dict[str, tuple[str, Object]] = {}
-        """The models that were made for closed objects to extend, each with the key of the one it copies."""
+        self._bases = Bases(self.shapes, self.flattened)
         # Unions may share members, which would otherwise be walked once for each path to them.
         self._accepts_null = cache(self._check_accepts_null)
         self._may_refuse_null = cache(self._check_may_refuse_null)
@@ -226,8 +225,8 @@ class Intersector:
         merged = replace(left, at=a.at, notes=None, **fields)
         bases = [*filter(None, (a if isinstance(a, Ref) else x.base, b if isinstance(b, Ref) else y.base))]
         if _is_never(merged.additional) and self._copied + len(properties) > self._allowance // 2:
-            return self._extending_closed(merged, bases) or merged
-        return next(filter(None, (self._extending(merged, base) for base in bases)), merged)
+            return self._bases.extending_closed(merged, bases) or merged
+        return next(filter(None, (self._bases.extending(merged, base) for base in bases)), merged)
 
     def _rest(self, schema: Object, other: Object) -> Schema | None:
         """Return what `schema` asks of the properties that only `other` lists.
@@ -244,81 +243,6 @@ class Intersector:
         message = "`additionalProperties: false` is read as allowing the properties that it is combined with."
         self._issues.append(Issue("info", rest.at.removesuffix("/additionalProperties"), message))
         return None
-
-    def _extending(self, merged: Object, base: Ref) -> Object | None:
-        """Return `merged` as a subtype of `base`, if every type checker would agree that it is one."""
-        target, shape = self.shapes[base.target]
-        if not isinstance(shape, Object) or shape.nullable or not shape.properties:
-            return None
-        if shape.additional or shape.constrained or merged.additional or merged.constrained:
-            return None
-        inherited = self.flattened(shape)
-        if _redefined(merged, inherited):
-            return None
-        return _without_inherited(merged, inherited, Ref(base.at, False, None, target))
-
-    def _extending_closed(self, merged: Object, bases: list[Ref]) -> Object | None:
-        """Return a closed object as a subtype of a closed copy of `bases`, which its siblings share."""
-        parents = dict(map(self._parent, bases))
-        if not parents or merged.constrained:
-            return None
-        (target, shape), *others = parents.items()
-        inherited, key = self.flattened(shape), " and ".join(map(self._closed_key, parents))
-        for other in (self.flattened(one) for _, one in others):
-            properties, required = (
-                other.properties | inherited.properties,
-                other.required | inherited.required,
-            )
-            inherited = shape = replace(inherited, properties=properties, required=required)
-        if redefined := _redefined(merged, inherited):
-            kept = {name: part for name, part in inherited.properties.items() if name not in redefined}
-            inherited = shape = replace(inherited, properties=kept, required=inherited.required - redefined)
-            key = f"{key} without {sorted(redefined)}"
-        if not inherited.properties:
-            return None
-        child = _without_inherited(merged, inherited, Ref(bases[0].at, False, None, key))
-        while key not in self.closed_bases:
-            parent = shape.base and replace(shape.base, target=self._closed_key(shape.base.target))
-            copy = Object(shape.at, False, None, shape.properties, shape.required, merged.additional, parent)
-            self.closed_bases[key], self.shapes[key] = (target, copy), (key, copy)
-            if shape.base and parent:
-                key, (target, shape) = parent.target, self._parent(shape.base)
-        return child
-
-    def _parent(self, base: Ref) -> tuple[str, Object]:
-        """Return the key and the shape of an object model, or of its own base if it adds nothing to that."""
-        target, shape = self.shapes[base.target]
-        assert isinstance(shape, Object)
-        return self._parent(shape.base) if shape.base and not shape.properties else (target, shape)
-
-    def _closed_key(self, key: str) -> str:
-        return key if key in self.closed_bases else f"Closed {key}"
-
-
-def _own_properties(merged: Object, inherited: Object) -> dict[str, Schema]:
-    """Return the properties that `merged` adds to `inherited`, or changes."""
-    return {
-        name: member
-        for name, member in merged.properties.items()
-        if inherited.properties.get(name) is not member
-        or (name in merged.required) != (name in inherited.required)
-    }
-
-
-def _redefined(merged: Object, inherited: Object) -> set[str]:
-    """Return the inherited names that `merged` changes in a way that a subtype may not."""
-    return {
-        name
-        for name, member in _own_properties(merged, inherited).items()
-        if (former := inherited.properties.get(name))
-        and not (isinstance(former, SCALARS) and isinstance(member, SCALARS))
-        and not (former is member and isinstance(member, Ref | Anything))
-    }
-
-
-def _without_inherited(merged: Object, inherited: Object, base: Ref) -> Object:
-    own = _own_properties(merged, inherited)
-    return replace(merged, properties=own, required=merged.required.intersection(own), base=base)
 
 
 def changed(schema: _S, /, **fields: Any) -> _S:

@@ -59,9 +59,9 @@ class Merger(Intersector):
         return self._finish_parts(self._tops[key])
 
     def final_closed_bases(self) -> Iterator[tuple[str, str, Schema]]:
-        """Yield the key, the source's key and the final schema of each of `closed_bases`."""
+        """Yield the key, the source's key and the final schema of each model in `Bases.closed`."""
         done = 0
-        while pending := list(self.closed_bases.items())[done:]:  # finishing one may add others
+        while pending := list(self._bases.closed.items())[done:]:  # finishing one may add others
             done += len(pending)
             yield from ((key, source, self._finish_parts(copy)) for key, (source, copy) in pending)
 

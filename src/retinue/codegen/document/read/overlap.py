@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from retinue.codegen.document.model.schemas import Anything, Array, Enum, Number, Object, Schema, String
 from retinue.codegen.document.model.values import identity
-from retinue.codegen.document.read.intersection import SCALARS, intersect_plain
+from retinue.codegen.document.read.bases import SCALARS
+from retinue.codegen.document.read.intersection import intersect_plain
 
 # Each member is compared with only this many, so that a long union takes linear time.
 _WIDEST = 16
