@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import sys
 from email import message_from_bytes, policy
 
@@ -13,6 +14,7 @@ from tests.codegen.wire.test_interop import HERE, bundle, serving
 from tests.support.api import declare, serve_api
 from tests.support.browser import run_with_msw
 from tests.support.generated import api, check_python, generate, record, ref, run_python, write
+from tests.support.kotlin import BOOT_JARS, compile_kotlin, start_kotlin
 from tests.support.node import check_types, run_typescript
 from tests.tools.api.test_calls import api_call, ask
 
@@ -262,6 +264,41 @@ def test_a_server_strips_what_is_write_only_from_a_part_beside_a_file(address):
     answer = post(address, "echopair", "multipart/related; boundary=b", content)
 
     assert parts_in(answer.headers["Content-Type"], answer.content) == [(JSON, SCAN), ("image/png", b"x")]
+
+
+SPRING = """
+package program
+
+import java.lang.reflect.Proxy
+import parts.server.*
+
+val service = Proxy.newProxyInstance(Call::class.java.classLoader, arrayOf(AllService::class.java)) {
+    _, method, given ->
+    val reply = method.returnType.declaredClasses.single().constructors.single { !it.isSynthetic }
+    reply.newInstance(given[0], (given[1] as Call).request.getHeader("Content-Type"))
+} as AllService
+
+val controllers = mapOf("all" to AllController(service))
+
+fun main() = serving { port ->
+    println(port)
+    readlnOrNull()
+}
+"""
+
+
+def test_spring_passes_the_parts_on_as_bytes(folder, tmp_path):
+    options = {"kotlin": {"package": "parts", "jackson": 3 if BOOT_JARS else 2}}
+    write(generate(document(), ["kotlin", "kotlin-spring"], options=options), source := tmp_path / "src")
+    (source / "server.kt").write_text(SPRING)
+    shutil.copy(HERE.parent / "generators" / f"kotlin_{'boot' if BOOT_JARS else 'jetty'}.kt", source)
+    compile_kotlin(source, tmp_path / "classes")
+
+    with start_kotlin(tmp_path / "classes", "program.ServerKt") as process:
+        given = json.dumps([f"http://127.0.0.1:{int(process.stdout.readline())}/v1", CALLS])
+        found = [run_python(folder, PYTHON, given), run_typescript(folder, FETCH, given)]
+
+    assert list(map(json.loads, found)) == [[value for _, value in CALLS]] * 2
 
 
 def test_a_mock_answers_with_parts(folder):

@@ -86,6 +86,8 @@ class HandlerMethod(OperationMember):
         ]
 
     def _medium(self, body: Payload) -> Snippet:
+        if body.parts:
+            return call("binaryBody", [literal(body.media_type)])
         reader = [] if body.medium in ("text", "binary") else [self.reader_of(body.model)]
         if body.framing:
             return call("sequenceBody", [literal(body.media_type), *reader, framing_of(body.framing)])

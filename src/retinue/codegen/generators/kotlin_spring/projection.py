@@ -93,7 +93,7 @@ class ServerProjection(KotlinProjection[Subject]):
         return name
 
     def type_of(self, payload: Payload) -> Snippet:
-        if payload.medium in ("text", "binary"):
+        if payload.parts or payload.medium in ("text", "binary"):
             return "String" if payload.medium == "text" else "ByteArray"
         if not payload.model:
             return use(self, "JsonNode")

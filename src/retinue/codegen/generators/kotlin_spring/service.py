@@ -58,7 +58,7 @@ class OperationMember(ServerProjection[Operation], Member):
     def has_several_body_types(self) -> bool:
         """Whether the type of the request's body depends on its media type."""
         bodies = self.document.wire(self.subject).bodies
-        return len({payload.model or payload.medium for payload in bodies}) > 1
+        return len({"binary" if payload.parts else payload.model or payload.medium for payload in bodies}) > 1
 
 
 class ServiceMethod(OperationMember):
@@ -138,11 +138,14 @@ class Replies(ServerProjection[Operation]):
             is_raw = payload.medium in ("form", "multipart")
             parameters.append(f"val body: {'ByteArray' if is_raw else self.type_of(payload)}")
             code = literal(payload.content_type)
-            if "*" in payload.media_type or payload.medium == "multipart":
+            if "*" in payload.media_type or payload.medium == "multipart" or payload.parts:
                 parameters.append(f"contentType: String = {code}")
                 code = "contentType"
             write = f"{framing_of(payload.framing)}.join" if payload.framing else "jsonBytes"
-            arguments += [code, f"{write}(body)" if payload.medium == "json" else "body"]
+            arguments += [
+                code,
+                f"{write}(body)" if payload.medium == "json" and not payload.parts else "body",
+            ]
         if reply.status.endswith("XX"):
             arguments.append(f"statuses = {reply.status[0]}00..{reply.status[0]}99")
         opening = call(f"class {name}", parameters) if parameters else f"object {name}"
