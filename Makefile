@@ -4,7 +4,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 NODE_MODULES := tests/node/node_modules/.installed
 AGENTS := tests/agents/node_modules/.installed tests/agents/oldest/node_modules/.installed
 SCHEMATHESIS := .venv/schemathesis/bin/schemathesis
-FRAMEWORKS := tests/frameworks/node_modules/.installed .venv/django/.installed
+FRAMEWORKS := tests/frameworks/node_modules/.installed
+ENVIRONMENTS := $(patsubst tests/environments/%.txt,.venv/%/.installed,$(wildcard tests/environments/*.txt))
 PROGRAMS := $(if $(shell command -v micromamba),.programs/.installed)
 export PATH := $(CURDIR)/.programs/bin:$(PATH)
 
@@ -20,7 +21,7 @@ run: .venv/has-core
 	@$(BIN)/python examples/tour.py --part 2 --agent "$$AGENT" -- "$$QUESTION"
 
 # Without these, the tests that need them are skipped, and named.
-programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS) $(FRAMEWORKS) .venv/small-model
+programs: $(PROGRAMS) $(SCHEMATHESIS) $(NODE_MODULES) $(AGENTS) $(FRAMEWORKS) $(ENVIRONMENTS) .venv/small-model
 
 # It needs none of those programs.
 quick: .venv/has-dev
@@ -65,7 +66,7 @@ $(SCHEMATHESIS): | $(BIN)/python
 	$(PYTHON) -m venv .venv/schemathesis
 	$(@D)/python -m pip install --quiet --disable-pip-version-check schemathesis==4.32.5
 
-.venv/django/.installed: tests/frameworks/requirements.txt | $(BIN)/python
+.venv/%/.installed: tests/environments/%.txt | $(BIN)/python
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@

@@ -71,9 +71,9 @@ def write(artifacts, folder):
         (folder / path).write_bytes(content)
 
 
-def run_python(folder, script, stdin=""):
+def run_python(folder, script, stdin="", python=sys.executable):
     done = subprocess.run(
-        [sys.executable, "-B", "-c", script], cwd=folder, input=stdin, text=True, capture_output=True
+        [python, "-B", "-c", script], cwd=folder, input=stdin, text=True, capture_output=True
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout

@@ -12,9 +12,9 @@ import httpx2
 import pytest
 
 from tests.codegen.frameworks import calls
+from tests.support.environments import python_of
 from tests.support.generated import REFUSED, generate, run_python, verdicts, write
 from tests.support.node import check_types, node_modules, run_typescript
-from tests.support.tiers import slow_step
 
 HERE = Path(__file__).parent
 APPS = HERE.parents[1] / "frameworks"
@@ -46,14 +46,7 @@ def fastapi(_):
 
 
 def django(version):
-    def command(_):
-        slow_step("Django")
-        home = APPS.parents[1] / ".venv/django"
-        if not (home / ".installed").exists():
-            pytest.skip("drf-spectacular is not installed: `make programs` does that")
-        return [home / "bin/python", APPS / "django_app.py", version]
-
-    return command
+    return lambda _: [python_of("django"), APPS / "django_app.py", version]
 
 
 def nest(folder):
