@@ -6,12 +6,15 @@ generator.
 
 from retinue.codegen.document import patterns as tokens
 from retinue.codegen.document.model.access import Requirement, Scheme, Server, Variable
+from retinue.codegen.document.model.calls import Call, StreamSwitch
 from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.fields import fields_of, find_field, find_input
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.inline import is_record
-from retinue.codegen.document.model.items import Framing, Model, Operation
+from retinue.codegen.document.model.items import Framing, Header, Model, Operation
 from retinue.codegen.document.model.masks import Mask, masks_of
 from retinue.codegen.document.model.names import Name, Namespace, fingerprint, pascal, snake, style_of
+from retinue.codegen.document.model.paging import Paging
 from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
@@ -65,6 +68,7 @@ __all__ = [
     "Api",
     "Array",
     "Boolean",
+    "Call",
     "Checked",
     "Document",
     "Enum",
@@ -73,6 +77,7 @@ __all__ = [
     "Generator",
     "GeneratorInfo",
     "Has",
+    "Header",
     "Imports",
     "Insert",
     "Language",
@@ -87,6 +92,7 @@ __all__ = [
     "Number",
     "Object",
     "Operation",
+    "Paging",
     "Pattern",
     "Payload",
     "Projection",
@@ -101,11 +107,15 @@ __all__ = [
     "Shape",
     "Slot",
     "Snippet",
+    "StreamSwitch",
     "String",
     "Tag",
     "Union",
     "Variable",
     "Wire",
+    "fields_of",
+    "find_field",
+    "find_input",
     "fingerprint",
     "identity",
     "indented",

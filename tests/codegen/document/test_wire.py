@@ -160,7 +160,7 @@ def test_basic_and_bearer_at_once_come_last_and_alone_are_a_warning():
     assert "No request can meet this" in read({"security": [both]}, **top)[2][0].message
 
 
-def test_a_response_has_its_headers_and_a_broken_one_is_no_issue():
+def test_a_response_has_its_headers_and_a_broken_one_is_a_warning():
     headers = {
         "X-Left": {"required": True, "schema": ref("Count")},
         "X-Tags": {"content": {"text/plain": {"schema": {"type": "array", "items": TEXT}}}},
@@ -174,7 +174,7 @@ def test_a_response_has_its_headers_and_a_broken_one_is_no_issue():
     found = [(one.name, one.required, type(one.schema).__name__) for one in operation.responses[0].headers]
     assert found == [("X-Left", True, "Number"), ("X-Tags", False, "Array"), ("X-Lost", False, "Anything")]
     assert operation.responses[0].headers[0].at == "/paths/~1things/post/responses/200/headers/X-Left"
-    assert (issues, len(document.models)) == ([], 1)
+    assert ([one.level for one in issues], len(document.models)) == (["warning"], 1)
 
 
 @pytest.mark.parametrize(

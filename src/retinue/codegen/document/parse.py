@@ -8,8 +8,9 @@ from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.items import Operation
 from retinue.codegen.document.model.names import style_of
-from retinue.codegen.document.model.settings import Names, OwnTypes
+from retinue.codegen.document.model.settings import NO_CALL_SETTINGS, Names, OwnTypes
 from retinue.codegen.document.read.arrangement import ModelEntry, arrange
+from retinue.codegen.document.read.calls import with_call_settings
 from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.discriminators import Discriminators
 from retinue.codegen.document.read.keywords import table, text_of
@@ -24,13 +25,14 @@ def parse(
     *,
     exact: bool = True,
     graphql: dict[str, dict[str, Any]] | None = None,
+    clients: dict[str, dict[str, Any]] | None = None,
     names: Names | None = None,
     types: OwnTypes | None = None,
 ) -> tuple[Document, list[Issue]]:
     """Return the document and its issues, or raise `DocumentError` if nothing can be read.
 
     Unless `exact` is set, objects with the same plain properties share them, and so share their locations.
-    `graphql` holds the enrichments for a GraphQL schema.
+    `graphql` holds the enrichments for a GraphQL schema, and `clients` those for calls.
     """
     names = names or Names()
     if is_graphql(sources):
@@ -46,6 +48,8 @@ def parse(
         from retinue.codegen.document.read.own_types import with_own_types
 
         document = with_own_types(document, types)
+    if clients or any(one.call_settings is not NO_CALL_SETTINGS for one in document.operations):
+        document = with_call_settings(document, clients or {}, issues)
     return document, issues
 
 

@@ -11,7 +11,7 @@ from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.names import Name, pascal
 from retinue.codegen.engine.projection import AnySubject, Generator
-from retinue.codegen.engine.settings import GRAPHQL, EngineSettings
+from retinue.codegen.engine.settings import CLIENTS, GRAPHQL, EngineSettings
 from retinue.core.errors import suggest
 
 
@@ -27,8 +27,8 @@ class Enrichments:
         self._document = document
         for section, named in (("enrichments", settings.enrichments), ("options", settings.options)):
             known = [generator.info.name for generator in generators]
-            if document.is_graphql and section == "enrichments":
-                known.append(GRAPHQL)
+            if section == "enrichments":
+                known += [CLIENTS, GRAPHQL] if document.is_graphql else [CLIENTS]
             for name in sorted(named.keys() - known):
                 problem = f"`{section}.{name}` names no generator that is in use."
                 raise DocumentError("", f"{problem} {suggest(name, known)}")

@@ -11,7 +11,7 @@ from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.engine.rendering import Rendering
 from retinue.codegen.engine.selection import check_filters
-from retinue.codegen.engine.settings import GRAPHQL, EngineSettings
+from retinue.codegen.engine.settings import CLIENTS, GRAPHQL, EngineSettings
 
 
 def to_artifacts(
@@ -28,6 +28,7 @@ def to_artifacts(
             document,
             exact=exact,
             graphql=settings.enrichments.get(GRAPHQL),
+            clients=settings.enrichments.get(CLIENTS),
             names=settings.names,
             types=settings.types,
         )

@@ -8,6 +8,8 @@ from retinue.codegen.document.model.settings import Names, OwnTypes
 
 GRAPHQL = "graphql"
 """The enrichments under this name are read with the schema, so they apply to all generators."""
+CLIENTS = "clients"
+"""So are these, which say how to retry, stream and page an operation."""
 
 
 class Filter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

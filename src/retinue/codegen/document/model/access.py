@@ -56,6 +56,12 @@ class Scheme(Struct, frozen=True):
     """The scheme's `type`, which for `http` is followed by its `scheme`."""
     flows: tuple[TokenFlow, ...] = ()
 
+    @property
+    def token_url(self) -> str:
+        """Where OAuth's client credentials flow gets a token, or empty. It may be relative to the server."""
+        urls = (dict(flow.urls) for flow in self.flows if flow.name == "clientCredentials")
+        return next(urls, {}).get("tokenUrl", "")
+
 
 class Requirement(Struct, frozen=True):
     """A security scheme that an operation needs, with its scopes."""

@@ -1,7 +1,7 @@
 """A parsed document, with the lookups that generators make in it."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -25,6 +25,7 @@ from retinue.codegen.document.model.settings import OwnType
 from retinue.codegen.document.sources import Sources
 
 if TYPE_CHECKING:
+    from retinue.codegen.document.model.calls import Call
     from retinue.codegen.document.model.examples import Examples
     from retinue.codegen.document.model.wire import Wire, Wires
 
@@ -151,6 +152,10 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         """Return the description of how the operation's request and responses are sent."""
         return self._wires.of(operation)
 
+    def call(self, operation: Operation) -> "Call":
+        """Return how a client retries the operation, streams it, and lists its pages."""
+        return self._calls(operation)
+
     def inline(self, owner: Model, schema: Schema) -> Model:
         """Return an object inside `owner` as a model of its own, for languages that name every class."""
         table = self._inline_models
@@ -168,6 +173,12 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         from retinue.codegen.document.model.wire import Wires
 
         return Wires(self)
+
+    @cached_property
+    def _calls(self) -> "Callable[[Operation], Call]":
+        from retinue.codegen.document.model.calls import call_of
+
+        return cache(partial(call_of, self))
 
     @cached_property
     def _inline_models(self) -> dict[tuple[Name | None, int], Model]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from retinue.codegen.document.model.access import Security, Server
 from retinue.codegen.document.model.names import Name
 from retinue.codegen.document.model.schemas import Schema
+from retinue.codegen.document.model.settings import NO_CALL_SETTINGS, CallSettings
 
 
 class Model(Struct, frozen=True, eq=False, kw_only=True):
@@ -58,8 +59,8 @@ class Parameter(Struct, frozen=True):
 class Framing(Struct, frozen=True):
     """How the items of a sequence are set apart in a body."""
 
-    kind: Literal["lines", "records", "events", "parts"]
-    """JSON Lines, a JSON text sequence, server-sent events, or the unnamed parts of a multipart body."""
+    kind: Literal["lines", "records", "events", "data", "parts"]
+    """JSON Lines, a JSON text sequence, server-sent events, their JSON data alone, or unnamed parts."""
     json_events: tuple[str, ...] = ()
     """The names of the events whose `data` is JSON. `*` stands for all."""
     content_types: tuple[str, ...] = ()
@@ -77,7 +78,7 @@ class Content(Struct, frozen=True):
 
 
 class Header(Struct, frozen=True):
-    """A header of a response. No code is generated for it, so it has no model."""
+    """A header of a response. It has no model."""
 
     at: str
     name: str
@@ -128,6 +129,7 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
     security: Security = ()
     graphql: str = ""
     """The GraphQL query to send. The body is its variables, and the response is `data[path]`."""
+    call_settings: CallSettings = NO_CALL_SETTINGS
     variant: str = ""
 
     @property

@@ -1,4 +1,6 @@
-"""The user's own names and types for what a document describes."""
+"""The user's own names, types and call settings for what a document describes."""
+
+from typing import Literal
 
 from msgspec import Struct
 
@@ -28,3 +30,22 @@ class OwnTypes(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
     formats: dict[str, OwnType] = {}
     models: dict[str, OwnType] = {}
+
+
+class CallSettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What the user or a vendor's extension says about calling an operation. The rest is detected."""
+
+    paging: Literal["", "none", "cursor", "url", "link", "offset", "page"] = ""
+    page_param: str = ""
+    items: str = ""
+    next_page: str = ""
+    item_cursor: str = ""
+    has_next: str = ""
+    total_pages: str = ""
+    first_page: int | None = None
+    repeatable: bool | None = None
+    idempotency_header: str = ""
+    stream_param: str = ""
+
+
+NO_CALL_SETTINGS = CallSettings()

@@ -13,6 +13,7 @@ from retinue.codegen.document.model.items import (
     Content,
     Encoding,
     Framing,
+    Header,
     Model,
     Operation,
     Parameter,
@@ -113,6 +114,7 @@ class Reply(Struct, frozen=True):
     """Whether the status is 2XX, or is `default` in an operation that has no 2XX."""
     payloads: tuple[Payload, ...]
     """The possible bodies, the preferred one first. It is empty if there is no body."""
+    headers: tuple[Header, ...] = ()
 
 
 class Wire(Struct, frozen=True):
@@ -211,7 +213,8 @@ class Wires:
             success = status.startswith("2") or (status == "default" and not has_success)
             is_empty = is_head or status in _WITHOUT_BODY
             payloads = () if is_empty else _payloads(self._document, response.contents)
-            self._replies[key] = response, Reply(status, response.description, success, payloads)
+            reply = Reply(status, response.description, success, payloads, response.headers)
+            self._replies[key] = response, reply
         return self._replies[key][1]
 
 

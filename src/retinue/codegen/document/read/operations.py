@@ -17,12 +17,13 @@ from retinue.codegen.document.model.schemas import Array, Notes, Object, Schema
 from retinue.codegen.document.model.settings import Names
 from retinue.codegen.document.read.access import AccessReader
 from retinue.codegen.document.read.arrangement import ModelEntry
+from retinue.codegen.document.read.calls import extension_settings
 from retinue.codegen.document.read.catalog import ModelCatalog
 from retinue.codegen.document.read.headers import HeaderReader
 from retinue.codegen.document.read.keywords import Raw, sequence, table, text_of
 from retinue.codegen.document.read.naming import Naming, Unnamed, name_operations
 from retinue.codegen.document.read.parameters import field_encodings, read_parameter
-from retinue.codegen.document.read.sequences import Items, items_of
+from retinue.codegen.document.read.sequences import Items, implied_items, items_of
 
 _PLACES = {"path": "Path", "query": "Query", "header": "Headers", "cookie": "Cookies"}
 # OpenAPI says that parameters with these names are to be ignored.
@@ -160,6 +161,7 @@ class OperationReader:
             body_required=request.get("required") is True,
             servers=self.access.servers_of(nearest, nearest_at) if "servers" in nearest else (),
             security=self.access.security(raw, at),
+            call_settings=extension_settings(raw, self._tree.api),
         )
 
     def _read_response(self, status: str, node: object, owner: ModelEntry, role: str) -> Response:
@@ -256,7 +258,7 @@ class OperationReader:
         read: list[tuple[Any, str]] = []
         for media_type in sorted(media_types, key=_preference) if len(media_types) > 1 else media_types:
             media, place = self._follow(media_types[media_type], child(f"{at}/content", media_type))
-            items = self._items(media_type, media, place)
+            items = self._items(media_type, media, place, is_response=role != "Body")
             node = items.identity if items else media.get("schema")
             key = next((key for earlier, key in read if earlier == node), None)
             if node is not None and not key:
@@ -271,8 +273,10 @@ class OperationReader:
             contents[media_type] = Content(media_type, key, field_encodings(media), framing)
         return tuple([contents[media_type] for media_type in media_types])
 
-    def _items(self, media_type: str, media: Raw, at: str) -> Items | None:
+    def _items(self, media_type: str, media: Raw, at: str, *, is_response: bool) -> Items | None:
         items = items_of(self._tree, media_type, media, at)
+        if is_response and not items:
+            items = implied_items(self._tree, media_type, media, at)
         if "itemSchema" in media and not items:
             message = "Only JSON Lines, JSON text sequences, server-sent events and unnamed parts are items."
             self._issues.append(Issue("warning", f"{at}/itemSchema", message))

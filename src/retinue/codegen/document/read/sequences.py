@@ -1,7 +1,8 @@
 """Reading the items of a body that is a sequence: JSON texts, server-sent events or unnamed parts."""
 
 import re
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
 
 from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.model.items import Framing
@@ -11,7 +12,14 @@ from retinue.codegen.document.read.keywords import Raw, text_of
 _LINES = re.compile(r"[^/]+/(?:x-|.*\+)?(?:jsonl|ndjson|json-?lines)|application/stream\+json")
 _RECORDS = re.compile(r"[^/]+/(?:.*\+)?json-seq")
 _BRANCHES = ("oneOf", "anyOf")
+_DESCRIBING = ("type", "properties", "allOf", *_BRANCHES)
 _EVENT_DEPTH = 8
+_EVENT_FIELDS = {"event": "string", "id": "string", "retry": "integer", "data": "string"}
+_ANY_EVENT = {
+    "type": "object",
+    "required": ["data"],
+    "properties": {name: {"type": kind} for name, kind in _EVENT_FIELDS.items()},
+}
 
 
 class Items(NamedTuple):
@@ -44,6 +52,66 @@ def items_of(tree: Tree, media_type: str, media: Raw, at: str) -> Items | None:
     if _LINES.fullmatch(bare):
         return Items(Framing("lines"), raw, at)
     return Items(Framing("records"), raw, at) if _RECORDS.fullmatch(bare) else None
+
+
+def implied_items(tree: Tree, media_type: str, media: Raw, at: str) -> Items | None:
+    """Return the items of a sequential response without `itemSchema`, whose `schema` then describes one."""
+    bare = base_type(media_type)
+    is_events = bare == "text/event-stream"
+    if not (is_events or _LINES.fullmatch(bare) or _RECORDS.fullmatch(bare)):
+        return None
+    raw, at = media.get("schema"), f"{at}/schema"
+    found, place = _followed(tree, raw, at)
+    if _is_array(found):
+        raw, at = found["items"], f"{place}/items"
+        found, place = _followed(tree, raw, at)
+    is_described = found.get("type") != "string" and not found.keys().isdisjoint(_DESCRIBING)
+    if not is_events:
+        kind: Literal["lines", "records"] = "lines" if _LINES.fullmatch(bare) else "records"
+        return Items(Framing(kind), raw, at) if is_described else None
+    if not is_described:
+        return Items(Framing("events"), _ANY_EVENT, at)
+    records = list(_records(tree, found, place))
+    if not (records and all(_is_event(one) for one, _ in records)):
+        return Items(Framing("data"), raw, at)
+    items = _Events(tree).items(raw, at)
+    with_json = [
+        name
+        for properties, where in records
+        if _followed(tree, properties["data"], where)[0].get("type") != "string"
+        for name in _names(properties.get("event"))
+    ]
+    if items.framing.json_events or not with_json:
+        return items
+    return Items(Framing("events", ("*",) if "*" in with_json else tuple(dict.fromkeys(with_json))), raw, at)
+
+
+def _followed(tree: Tree, raw: Any, at: str) -> tuple[Raw, str]:
+    if isinstance(raw, dict) and "$ref" in raw:
+        raw, at = tree.follow(raw, at)
+    return raw if isinstance(raw, dict) else {}, at
+
+
+def _records(tree: Tree, raw: Raw, at: str) -> Iterator[tuple[Raw, str]]:
+    """Yield the properties of each of a union's members, with its location."""
+    pending, seen = [(raw, at)], set()
+    while pending:
+        raw, at = _followed(tree, *pending.pop())
+        if id(raw) in seen:
+            continue
+        seen.add(id(raw))
+        members = next((raw[key] for key in _BRANCHES if isinstance(raw.get(key), list)), None)
+        if members and "properties" not in raw:
+            pending += ((one, at) for one in reversed(members))
+        else:
+            properties = raw.get("properties")
+            yield properties if isinstance(properties, dict) else {}, at
+
+
+def _is_event(properties: Raw) -> bool:
+    """Whether these are the fields of a server-sent event, and not of its data."""
+    others = properties.keys() - _EVENT_FIELDS.keys() - {"comment"}
+    return "data" in properties and ("event" in properties or not others)
 
 
 def _parts(tree: Tree, media: Raw, at: str) -> Items | None:

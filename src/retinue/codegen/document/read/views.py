@@ -45,6 +45,8 @@ class Views:
         self._requests.finish()
         self._responses.finish()
         self._view_parts(viewed)
+        if any(_is_multipart(content) for one in viewed for content in one.body):
+            self._view_uploads(viewed)
         return [self._with_files(one) if any(map(_is_multipart, one.body)) else one for one in viewed]
 
     def resolve(self, schema: Schema) -> Schema:
@@ -93,6 +95,25 @@ class Views:
         }
         for key, content_types in sequences.items():
             self.schemas[key] = as_parts(self.schemas[key], content_types, self.resolve)
+
+    def _view_uploads(self, operations: list[Operation]) -> None:
+        """Give files to the components that only multipart bodies refer to, so that they need no copy."""
+        forms, others = set[str | None](), set[str | None]()
+        for operation in operations:
+            others.update(one.model for response in operation.responses for one in response.contents)
+            for content in operation.body:
+                (forms if _is_multipart(content) else others).add(content.model)
+        aliases = {
+            key: schema.target
+            for key in forms - others - self.targets
+            if key and isinstance(schema := self.schemas[key], Ref)
+        }
+        others.update(
+            target for key in self.schemas.keys() - aliases.keys() for target in self.references[key]
+        )
+        for target in sorted(set(aliases.values()) - others):
+            if not self.entries[target].precedence:
+                self.schemas[target] = self._uploading(self.schemas[target])
 
     def _with_files(self, operation: Operation) -> Operation:
         body = []
