@@ -8,7 +8,7 @@ from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.generators.registry import load_generator
-from tests.support.node import run_typescript
+from tests.support.node import pyright_errors, run_typescript
 from tests.support.tiers import slow_step
 
 OF_MODELS = ("pydantic", "typescript", "zod")
@@ -89,11 +89,14 @@ def verdicts(target, folder, trials):
     return json.loads(run_typescript(folder, script, json.dumps(trials)))
 
 
-def check_python(folder, *packages):
-    """mypy and ruff, as a user's project would run them."""
+def check_python(folder, *packages, pyright=False):
+    """mypy and ruff, and pyright if asked for, as a user's project would run them."""
     slow_step("mypy")
     mypy = ["mypy", "--strict", "--config-file", "", *packages]
     ruff = ["ruff", "check", "--isolated", "--no-cache", "--output-format", "concise", *packages]
     for command in (mypy, ruff):
         done = subprocess.run([sys.executable, "-m", *command], cwd=folder, text=True, capture_output=True)
         assert done.returncode == 0, (done.stdout + done.stderr)[:6000]
+    if pyright:
+        errors = pyright_errors(folder, *packages)
+        assert not errors, errors[:20]

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,9 +41,9 @@ def run_typescript(folder, script, stdin=""):
         return _run(["node", bundle], folder, stdin)
 
 
-def check_types(folder):
+def check_types(folder, target="es2022"):
     """Fails with the messages of `tsc --strict`, if it has any for a copy of the folder."""
-    options = {"strict": True, "noEmit": True, "module": "nodenext", "target": "es2022", "types": []}
+    options = {"strict": True, "noEmit": True, "module": "nodenext", "target": target, "types": []}
     options["jsx"] = "react-jsx"
     with TemporaryDirectory() as scratch:
         project = Path(scratch)
@@ -51,6 +52,21 @@ def check_types(folder):
         (project / "package.json").write_text(json.dumps({"type": "module"}))
         (project / "tsconfig.json").write_text(json.dumps({"compilerOptions": options, "include": ["src"]}))
         _run([node_modules() / ".bin" / "tsc", "--pretty", "false"], project)
+
+
+def pyright_errors(folder, *paths, python=sys.executable):
+    """The errors that pyright finds in Python files, each as (file name, line, message)."""
+    command = [node_modules() / ".bin" / "pyright", "--outputjson", "--pythonpath", python, *paths]
+    options = {"capture_output": True, "encoding": "utf-8", "timeout": TIMEOUT}
+    done = subprocess.run(command, cwd=folder, env=node_environment(), **options)
+    assert done.returncode in (0, 1), done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert report["summary"]["filesAnalyzed"]
+    return [
+        (Path(found["file"]).name, found["range"]["start"]["line"] + 1, found["message"])
+        for found in report["generalDiagnostics"]
+        if found["severity"] == "error"
+    ]
 
 
 def _run(command, folder, stdin=""):

@@ -56,3 +56,5 @@ Rust's regex crate counts up to four levels for each group, and stops at 250.
 """
 PATTERN_REPEATS = 2**31 - 1
 """The largest count in braces that every regex engine reads. A pattern with a larger one is not enforced."""
+TOKEN_CHARACTERS = 100
+"""The length of the name, and of the version, in a client's `User-Agent`."""

@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field, msgpack
 from msgspec.structs import replace
 
 from retinue.codegen.document.model.settings import Names, OwnTypes
-from retinue.codegen.engine.settings import GRAPHQL, EngineSettings, Filter
+from retinue.codegen.engine.settings import GRAPHQL, EngineSettings, Filter, Package
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.inputs import COMMAND
 from retinue.codegen.runner.limits import COMMAND_SECONDS
@@ -52,6 +52,7 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
     """How long an agent's call may take."""
     overlays: tuple[str, ...] = ()
+    package: Package | None = None
 
     @property
     def location(self) -> str:
@@ -79,6 +80,7 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
             options=options,
             names=self.names,
             types=self.types,
+            package=self.package,
             maps=maps,
         )
 
@@ -88,7 +90,7 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
             {name: table for name, table in tables.items() if name in (TOOLS, GRAPHQL)}
             for tables in (self.enrichments, self.options)
         )
-        return replace(self, generators=(TOOLS,), enrichments=enrichments, options=options)
+        return replace(self, generators=(TOOLS,), enrichments=enrichments, options=options, package=None)
 
 
 class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):

@@ -72,7 +72,7 @@ class _ReadPass:
     ) -> None:
         self.issues: list[Issue] = []
         info = tree.api.get("info")
-        self._title = text_of(info.get("title")) if isinstance(info, dict) else ""
+        self._info = info if isinstance(info, dict) else {}
         schemas = table(table(tree.api, "", "components"), "/components", "schemas")
         section = tree.locate(schemas, "/components/schemas")
         components = {child(section, name): (name, raw) for name, raw in schemas.items()}
@@ -113,13 +113,20 @@ class _ReadPass:
             tuple(operations),
             tuple(catalog.entries[key].item for key in self._components if key in pruned),
             tuple(self._operation_reader.broken),
-            self._title,
+            text_of(self._info.get("title")),
             access.servers,
             tuple(access.schemes.values()),
             sources=sources,
             discriminants=self._discriminators.tags(),
+            version=_version_of(self._info),
         )
 
     def _report_pruned(self, at: str, cause: str) -> None:
         message = f"Left out, because it needs {self.catalog.entries[cause].at or TOP}, which is broken."
         self.issues.append(Issue("error", at, message))
+
+
+def _version_of(info: dict[str, object]) -> str:
+    """Return the API's version. YAML reads `version: 1.0` as a number."""
+    version = info.get("version")
+    return str(version) if isinstance(version, float) else text_of(version)

@@ -11,6 +11,7 @@ from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.schemas import Object, PlainProperties
 from retinue.codegen.engine.manifest import GeneratorInfo
+from retinue.codegen.limits import TOKEN_CHARACTERS
 
 if TYPE_CHECKING:
     from retinue.codegen.engine.generation import BuildQueue
@@ -96,6 +97,14 @@ class Projection(Generic[Subject]):
         """The user's settings for the whole generator, as its type for them."""
         return self.options_of(self.generator.name)
 
+    @property
+    def user_agent(self) -> str:
+        """A client's `User-Agent`: the package's name and version, or else the document's."""
+        package = self._generation.settings.package
+        name = package.name if package else self.document.title.lower()
+        version = package.version if package else self.document.version
+        return "/".join(filter(None, [_token(name) or "api-client", _token(version)]))
+
     def options_of(self, generator: str) -> Any:
         """Return the options of a peer generator, given its name."""
         options = self._generation.enrichments.options
@@ -172,6 +181,11 @@ class Projection(Generic[Subject]):
         self.required |= part.required
         self.files |= part.files
         self.exports |= part.exports
+
+
+def _token(text: str) -> str:
+    """Return the ASCII words of a text as one token of an HTTP header."""
+    return "-".join(re.findall(r"[A-Za-z0-9._+]+", text))[:TOKEN_CHARACTERS]
 
 
 class Member(Projection[Operation]):

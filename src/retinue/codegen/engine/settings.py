@@ -22,6 +22,13 @@ class Filter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     methods: tuple[str, ...] = ()
 
 
+class Package(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The package that the output is published as."""
+
+    name: str
+    version: str
+
+
 class EngineSettings(Struct, frozen=True, kw_only=True):
     include: tuple[Filter, ...] = ()
     skip: tuple[Filter, ...] = ()
@@ -31,4 +38,5 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     """Options by generator."""
     names: Names = field(default_factory=Names)
     types: OwnTypes = field(default_factory=OwnTypes)
+    package: Package | None = None
     maps: bool = False

@@ -56,6 +56,7 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     own_formats: dict[str, OwnType] = {}
     own_models: dict[str, OwnType] = {}
     """The user's types for models, by location."""
+    version: str = ""
 
     def renamed(self, schema: Object) -> dict[str, str]:
         """Return the user's names for the object's properties, by their names on the wire."""
