@@ -344,7 +344,8 @@ def test_parts_are_the_same_however_the_chunks_fall():
         content, content_type = framing.write(files, "multipart/mixed")
         size = draw.choice([1, 2, 7, 150])
         chunks = (content[at : at + size] for at in range(0, len(content), size))
-        assert list(framing.items(chunks, content_type)) == files
+        decoder = framing.decoder(content_type, len(content))
+        assert [item for chunk in chunks for item in decoder.feed(chunk)] == files
 
 
 def test_a_document_with_no_sequence_gets_no_code_for_one():

@@ -12,7 +12,7 @@ from pydantic import MISSING, BaseModel, TypeAdapter
 from pydantic_core import from_json, to_jsonable_python
 
 from .decoding import decode_named, split_pairs
-from .encoding import File, Slot, charset, encode_body
+from .encoding import Decoder, Encoder, File, Slot, charset, encode_body
 from .limits import FORM_FIELDS
 from .masks import Mask, keep
 
@@ -20,6 +20,8 @@ from .masks import Mask, keep
 class Framing(Protocol):
     """How the items of a sequence are set apart in a body."""
 
+    def decoder(self, content_type: str, most_bytes: int) -> Decoder: ...
+    def encoder(self, content_type: str) -> Encoder: ...
     def read(self, content: bytes, content_type: str) -> list[Any]: ...
     def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]: ...
 

@@ -8,7 +8,7 @@ import json
 import os
 import re
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 from urllib.parse import quote, unquote
 
@@ -79,6 +79,32 @@ class File(Protocol):
     def name(self) -> str: ...
     @property
     def media_type(self) -> str | None: ...
+
+
+class Encoder(NamedTuple):
+    """Writes a sequence one item at a time."""
+
+    content_type: str
+    item: Callable[[Any], bytes]
+    end: bytes = b""
+    """What follows the last item."""
+
+
+class Decoder(Protocol):
+    """Reads a sequence as its bytes arrive. It raises `ValueError` for what cannot be read."""
+
+    is_done: bool = False
+    """Whether the body has said that no item follows."""
+    event: str = ""
+    """The name of the event that the latest item came in, if the item does not hold it."""
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        """Yield the items that a chunk completes."""
+        ...
+
+    def finish(self) -> Iterator[Any]:
+        """Yield the items that the end of the body completes."""
+        ...
 
 
 def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, dict[str, str]]:

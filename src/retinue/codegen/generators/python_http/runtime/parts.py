@@ -9,7 +9,7 @@ from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from .encoding import File, charset, header_value
+from .encoding import Decoder, Encoder, File, charset, header_value
 from .limits import FORM_FIELDS
 from .sequences import parsed, written
 
@@ -47,6 +47,10 @@ class Splitter:
         self._buffer, self._searched = bytearray(b"\n"), 0
         self._is_open = self._is_closed = False
         self._is_endless = content_type.lower().startswith("multipart/x-mixed-replace")
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._buffer)
 
     def feed(self, chunk: bytes) -> Iterator[RawPart]:
         """Yield the parts that a chunk completes."""
@@ -127,33 +131,62 @@ class Parts(NamedTuple):
     file: Callable[..., File] | None = None
     """The class of the files that are read."""
 
-    def items(self, chunks: Iterable[bytes], content_type: str) -> Iterator[Any]:
-        """Yield each item as soon as its part is complete."""
-        splitter = Splitter(content_type)
-        raws = chain.from_iterable(map(splitter.feed, chunks))
-        for raw, part in zip(raws, self._each(), strict=False):
-            yield part.decode(raw, self.file or (lambda content, *_: content))
-        splitter.finish()
+    def decoder(self, content_type: str, most_bytes: int) -> Decoder:
+        """Return a reader of one body, which holds at most `most_bytes` of an unfinished part."""
+        return _Parts(Splitter(content_type), self._each(), self.file, most_bytes)
+
+    def encoder(self, content_type: str) -> Encoder:
+        """Return a writer of one body."""
+        first = self.positions[0]
+        return self._encoder(content_type, first.json or first.text or first.file)
 
     def read(self, content: bytes, content_type: str) -> list[Any]:
-        items = list(islice(self.items([content], content_type), FORM_FIELDS + 1))
+        decoder = self.decoder(content_type, len(content) + 1)
+        items = list(islice(chain(decoder.feed(content), decoder.finish()), FORM_FIELDS + 1))
         if len(items) > FORM_FIELDS:
             raise ValueError(f"it may have {FORM_FIELDS} parts")
         return items
 
     def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]:
-        raws = [part.encode(item) for item, part in zip(items, self._each(), strict=False)]
+        items = list(items)
+        root = self.positions[0].encode(items[0]).headers["Content-Type"] if items else ""
+        encoder = self._encoder(content_type, root)
+        return b"".join([*map(encoder.item, items), encoder.end]), encoder.content_type
+
+    def _encoder(self, content_type: str, root: str) -> Encoder:
+        """`root` is the media type of the first part."""
         boundary, content_type = os.urandom(16).hex(), _BOUNDARY.sub("", content_type)
-        if raws and re.match(r"(?i)multipart/related(?!.*;\s*type=)", content_type):
-            content_type += f"; type={json.dumps(raws[0].headers['Content-Type'].partition(';')[0])}"
-        pieces = []
-        for headers, content in raws:
+        if root and re.match(r"(?i)multipart/related(?!.*;\s*type=)", content_type):
+            content_type += f"; type={json.dumps(root.partition(';')[0])}"
+        parts = self._each()
+
+        def encode(item: Any) -> bytes:
+            headers, content = next(parts).encode(item)
             head = "".join(_header_line(name, text) for name, text in headers.items())
-            pieces += [f"--{boundary}\r\n{head}\r\n".encode(), content, b"\r\n"]
-        return b"".join([*pieces, f"--{boundary}--\r\n".encode()]), f"{content_type}; boundary={boundary}"
+            return b"".join([f"--{boundary}\r\n{head}\r\n".encode(), content, b"\r\n"])
+
+        return Encoder(f"{content_type}; boundary={boundary}", encode, f"--{boundary}--\r\n".encode())
 
     def _each(self) -> Iterator[Part]:
         return chain(self.positions, repeat(self.positions[-1]))
+
+
+class _Parts(Decoder):
+    def __init__(
+        self, splitter: Splitter, parts: Iterator[Part], file: Callable[..., File] | None, most_bytes: int
+    ) -> None:
+        self._splitter, self._parts, self._most_bytes = splitter, parts, most_bytes
+        self._file: Callable[..., Any] = file or (lambda content, *_: content)
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        for raw in self._splitter.feed(chunk):
+            yield next(self._parts).decode(raw, self._file)
+        if self._splitter.held_bytes > self._most_bytes:
+            raise ValueError(f"a part has more than {self._most_bytes} bytes")
+
+    def finish(self) -> Iterator[Any]:
+        self._splitter.finish()
+        yield from ()
 
 
 def _raw_part(raw: bytes) -> RawPart:

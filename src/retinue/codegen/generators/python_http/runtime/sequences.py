@@ -1,74 +1,175 @@
 """Bodies that are a sequence of items: JSON Lines, JSON text sequences and server-sent events."""
 
+import codecs
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .encoding import charset
+from .encoding import Decoder, Encoder, charset
 
 _LINE_END = re.compile(r"\r\n|[\r\n]")
 _RECORD_START = "\x1e"
+_JSON = json.JSONDecoder(parse_constant=int)  # `int` refuses NaN and Infinity
 
 
 class Framing(NamedTuple):
     """How items are set apart in a body."""
 
     kind: str
-    """lines, records or events."""
+    """lines, records, events, or data, for events whose JSON `data` alone is the item."""
     json_events: Sequence[str] = ()
     """The names of the events whose `data` is JSON. `*` stands for all."""
 
+    def decoder(self, content_type: str, most_bytes: int) -> Decoder:
+        """Return a reader of one body, which holds at most `most_bytes` of an unfinished item."""
+        kinds = {"lines": _Lines, "records": _Records, "events": _Events, "data": _Data}
+        return kinds[self.kind](self, content_type, most_bytes)
+
+    def encoder(self, content_type: str) -> Encoder:
+        """Return a writer of one body."""
+        return Encoder(content_type, lambda item: self._text(item).encode())
+
     def read(self, content: bytes, content_type: str) -> list[Any]:
-        return list(self.split(content.decode(charset(content_type)).removeprefix("\ufeff")))
+        decoder = self.decoder(content_type, len(content))
+        return [*decoder.feed(content), *decoder.finish()]
 
     def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]:
-        return self.join(items).encode(), content_type
+        return "".join(map(self._text, items)).encode(), content_type
 
-    def split(self, text: str) -> Iterator[Any]:
-        """Yield the items of a body. Raises `ValueError` for a line or record that is not JSON."""
-        if self.kind == "events":
-            return self._events(_LINE_END.split(text)[:-1])
-        pieces = text.split(_RECORD_START if self.kind == "records" else "\n")
-        return (parsed(piece) for piece in pieces if piece.strip())
-
-    def join(self, items: Iterable[Any]) -> str:
-        if self.kind == "events":
-            return "".join(map(self._event, items))
-        start = _RECORD_START if self.kind == "records" else ""
-        return "".join(f"{start}{written(item)}\n" for item in items)
-
-    def _has_json(self, event: dict[str, Any]) -> bool:
+    def has_json(self, event: dict[str, Any]) -> bool:
         return "*" in self.json_events or event.get("event", "message") in self.json_events
 
-    def _events(self, lines: Iterable[str]) -> Iterator[dict[str, Any]]:
-        """Yield each event that has data and is ended by an empty line."""
-        event: dict[str, Any] = {}
-        data: list[str] = []
-        for line in lines:
-            name, _, value = line.partition(":")
-            value = value.removeprefix(" ")
-            if name == "data":
-                data.append(value)
-            elif name in ("event", "id"):
-                event[name] = value
-            elif name == "retry" and value.isascii() and value.isdigit():
-                event[name] = int(value)
-            elif not line:
-                if data:
-                    text = "\n".join(data)
-                    yield event | {"data": _parsed_or_text(text) if self._has_json(event) else text}
-                event, data = {}, []
+    def _text(self, item: Any) -> str:
+        if self.kind == "events":
+            return self._event(item)
+        if self.kind == "data":
+            return f"data: {written(item)}\n\n"
+        return f"{_RECORD_START if self.kind == 'records' else ''}{written(item)}\n"
 
     def _event(self, event: dict[str, Any]) -> str:
         lines = [f"{name}: {event[name]}" for name in ("event", "id", "retry") if event.get(name) is not None]
         if any(map(_LINE_END.search, lines)):
             raise ValueError("The name or id of an event cannot hold a line break.")
         if "data" in event:
-            is_text = isinstance(event["data"], str) and not self._has_json(event)
+            is_text = isinstance(event["data"], str) and not self.has_json(event)
             text = event["data"] if is_text else written(event["data"])
             lines += (f"data: {line}" for line in _LINE_END.split(text))
         return "".join(f"{line}\n" for line in lines) + "\n"
+
+
+class _Lines(Decoder):
+    _separator = "\n"
+
+    def __init__(self, framing: Framing, content_type: str, most_bytes: int) -> None:
+        self._framing, self._most_bytes = framing, most_bytes
+        self._decode: Callable[..., str] = codecs.getincrementaldecoder(charset(content_type))().decode
+        self._is_at_start = True
+        self._pending: list[str] = []
+        self._size = 0
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        yield from (parsed(piece) for piece in self._pieces(self._text(chunk)) if piece.strip())
+        self._check(self._size)
+
+    def finish(self) -> Iterator[Any]:
+        if (rest := "".join(self._pending) + self._decode(b"", True)).strip():
+            yield parsed(rest)
+
+    def _text(self, chunk: bytes) -> str:
+        text = self._decode(chunk)
+        if self._is_at_start and text:
+            self._is_at_start = False
+            return text.removeprefix("\ufeff")
+        return text
+
+    def _pieces(self, text: str) -> list[str]:
+        """Return the pieces that `text` completes, and keep the rest."""
+        *pieces, rest = text.split(self._separator)
+        if pieces:
+            pieces[0] = "".join([*self._pending, pieces[0]])
+            self._pending, self._size = [], 0
+        if rest:
+            self._pending.append(rest)
+            self._size += len(rest)
+        return pieces
+
+    def _check(self, size: int) -> None:
+        if size > self._most_bytes:
+            raise ValueError(f"an item has more than {self._most_bytes} bytes")
+
+
+class _Records(_Lines):
+    _separator = _RECORD_START
+    _tried = 0
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        for item in super().feed(chunk):
+            self._tried = 0
+            yield item
+        # A record may span lines, so only parsing tells whether it has ended before the next one starts.
+        # The tries are rationed, to keep the work linear.
+        if self._pending and self._pending[-1].endswith("\n") and self._tried <= 2**16 + 4 * self._size:
+            self._tried += self._size
+            try:
+                item = parsed("".join(self._pending))
+            except ValueError:
+                return
+            self._pending, self._size, self._tried = [], 0, 0
+            yield item
+
+
+class _Events(_Lines):
+    def __init__(self, framing: Framing, content_type: str, most_bytes: int) -> None:
+        super().__init__(framing, content_type, most_bytes)
+        self._fields: dict[str, Any] = {}
+        self._data: list[str] = []
+        self._data_size = 0
+        self._is_after_return = False
+
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        for fields, text in self._events(chunk):
+            yield fields | {"data": _parsed_or_text(text) if self._framing.has_json(fields) else text}
+
+    def finish(self) -> Iterator[Any]:
+        return iter(())  # an event that no empty line ends is dropped
+
+    def _events(self, chunk: bytes) -> Iterator[tuple[dict[str, Any], str]]:
+        """Yield the fields and the data of each event that has data."""
+        for line in self._pieces(self._with_line_feeds(self._text(chunk))):
+            name, _, value = line.partition(":")
+            value = value.removeprefix(" ")
+            if name == "data":
+                self._data.append(value)
+                self._data_size += len(value) + 1
+            elif not line:
+                fields, data = self._fields, self._data
+                self._fields, self._data, self._data_size = {}, [], 0
+                if data:
+                    yield fields, "\n".join(data)
+            elif name in ("event", "id"):
+                self._fields[name] = value
+            elif name == "retry" and value.isascii() and value.isdigit():
+                self._fields[name] = int(value)
+        self._check(self._size + self._data_size)
+
+    def _with_line_feeds(self, text: str) -> str:
+        if not text:
+            return text
+        rest = text.removeprefix("\n") if self._is_after_return else text
+        self._is_after_return = text.endswith("\r")
+        return _LINE_END.sub("\n", rest) if "\r" in rest else rest
+
+
+class _Data(_Events):
+    def feed(self, chunk: bytes) -> Iterator[Any]:
+        for fields, text in self._events(b"" if self.is_done else chunk):
+            if (text := text.strip()) == "[DONE]":
+                self.is_done = True
+                return
+            if text:
+                self.event = fields.get("event", "")
+                yield _parsed_or_text(text) if self.event == "error" else parsed(text)
 
 
 def written(value: Any) -> str:
@@ -77,7 +178,7 @@ def written(value: Any) -> str:
 
 def parsed(text: str) -> Any:
     try:
-        return json.loads(text, parse_constant=int)  # `int` refuses NaN and Infinity
+        return _JSON.decode(text)
     except RecursionError:
         raise ValueError("an item is nested too deeply") from None
 
