@@ -19,7 +19,7 @@ const NUMBER = /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/;
 const verbatim: Unescape = (text) => text;
 /** A percent sign that starts no escape stands for itself. Bytes that are not UTF-8 throw. */
 export const unpercent: Unescape = (text) => text.replace(/(?:%[\da-f]{2})+/gi, (run) => decodeURIComponent(run));
-export const unplus: Unescape = (text) => unpercent(text.replaceAll("+", " "));
+export const unplus: Unescape = (text) => unpercent(text.replace(/\+/g, " "));
 
 const itemsOf = (shape: Shape) => (typeof shape === "object" && "items" in shape ? shape.items : undefined);
 const recordOf = (shape: Shape) => (typeof shape === "object" && "properties" in shape ? shape : undefined);
@@ -162,7 +162,7 @@ function claims(name: string, slot: Slot, field: string): boolean {
   if (slot.style === "querystring") return false;
   if (field === name || field === `${name}[]`) return true;
   if (slot.style === "deepObject") return field.startsWith(`${name}[`);
-  return recordsOf(slot).some((record) => Object.hasOwn(record.properties, field));
+  return recordsOf(slot).some((record) => own(record.properties, field));
 }
 
 function delimiterOf(slot: Slot, unescape: Unescape): RegExp {

@@ -7,6 +7,8 @@ from msgspec.structs import asdict
 
 from retinue.codegen.authoring import (
     BANNER,
+    Document,
+    Enum,
     Notes,
     Operation,
     Payload,
@@ -77,7 +79,21 @@ def framing_literal(projection: Projection[Any], payload: Payload) -> Snippet:
     projection.register(f"{folder}/{module}.ts", f"* as ${module}")  # no operation's name has a `$`
     parts = [literal({kind: name for kind, name in asdict(one).items() if name}) for one in payload.parts]
     arguments = parts or list(map(quoted, payload.framing.json_events))
+    if payload.framing.kind == "data" and (declared := _declared_errors(projection.document, payload)):
+        arguments = [literal(declared)]
     return listed(f"${module}.{payload.framing.kind}(", arguments, ")", INDENT)
+
+
+def _declared_errors(document: Document, payload: Payload) -> dict[str, object]:
+    """Return the `Declared` of `sequences.ts`, which says how a sequence's items describe errors."""
+    declared: dict[str, object] = {}
+    for member in document.objects(payload.item) if payload.item else ():
+        for name, part in document.tagged(member).items():
+            if name == "error":
+                declared["error"] = True
+            elif isinstance(label := document.resolve(part), Enum) and "error" in label.values:
+                declared.setdefault("tag", name)
+    return declared
 
 
 def selectors_literal(wire: Wire) -> Snippet:

@@ -110,13 +110,13 @@ function placeholder(name: string, value: unknown, slot: Slot): string {
     return fields.map(([key, one]) => `;${percent(key)}${one && "="}${text(one)}`).join("");
   }
   if (slot.pattern) {
-    const written = joined(name, value, ",", percent, slot.explode).replaceAll("%2F", "/");
+    const written = joined(name, value, ",", percent, slot.explode).replace(/%2F/g, "/");
     if (new RegExp(`^(?:${slot.pattern})$`).test(written)) return written;
     throw new TypeError(`\`${name}\` must match \`${slot.pattern}\`: any other value would lead to another path.`);
   }
   if (slot.style !== "label") return joined(name, value, ",", percent, slot.explode);
   if (!slot.explode) return `.${joined(name, value, ",", percent)}`;
-  return `.${joined(name, value, ".", (one) => percent(one).replaceAll(".", "%2E"), true)}`;
+  return `.${joined(name, value, ".", (one) => percent(one).replace(/\./g, "%2E"), true)}`;
 }
 
 export function path(template: string, values: object | undefined, slots?: Slots): string {

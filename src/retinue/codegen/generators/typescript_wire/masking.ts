@@ -5,7 +5,8 @@ type Masks = Record<string, Mask>;
 
 export const keep: Mask = (value) => value;
 
-const among = (masks: Masks, name: string, usual: Mask): Mask => (Object.hasOwn(masks, name) && masks[name]) || usual;
+const among = (masks: Masks, name: string, usual: Mask): Mask =>
+  ({}.hasOwnProperty.call(masks, name) && masks[name]) || usual;
 
 /** Applies a value's `toJSON` method if it has one, as a database row may. */
 function plain(value: unknown): unknown {

@@ -1,6 +1,6 @@
 // Bodies that are a sequence of unnamed parts, such as `multipart/mixed`.
 
-import { textOf, type Framing } from "./wire.js";
+import { framing, MAX_ITEM_LENGTH, textOf, type Framing, type Parse, type Reader } from "./wire.js";
 
 /** The media type of a part for each kind of value. It is absent for a kind that the part cannot be. */
 type Part = { json?: string; text?: string; file?: string };
@@ -60,6 +60,7 @@ function splitter(type: string): { feed(chunk: Uint8Array): Generator<RawPart>; 
         if (wasOpen) yield rawPart(raw.endsWith("\r") ? raw.slice(0, -1) : raw);
       }
       [searched, rest] = [searched + rest.slice(0, -overlap), rest.slice(-overlap)];
+      if (searched.length > MAX_ITEM_LENGTH) throw new RangeError(`A part is longer than ${MAX_ITEM_LENGTH} bytes.`);
     },
     finish() {
       const isEndless = isOpen && /^multipart\/x-mixed-replace/i.test(type);
@@ -84,13 +85,13 @@ function transferred({ headers, content }: RawPart): Uint8Array {
 
 const others = (headers: Fields = {}) => Object.entries(headers).filter(([name]) => !OWN_HEADERS.test(name));
 
-function decoded(part: Part, raw: RawPart): unknown {
+function decoded(part: Part, raw: RawPart, parse: Parse): unknown {
   const type = raw.headers["content-type"] ?? "text/plain";
   const named = FILE_NAME.exec(raw.headers["content-disposition"] ?? "");
   const kind = named && part.file ? "file" : kindOf(part, type);
   // A string that is not text is described in its encoded form, by `contentEncoding`.
   const bytes = (kind !== "text" || TEXT_TYPE.test(type) ? transferred(raw) : raw.content).buffer as ArrayBuffer;
-  if (kind !== "file") return kind === "text" ? textOf(bytes, type) : JSON.parse(textOf(bytes, type));
+  if (kind !== "file") return kind === "text" ? textOf(bytes, type) : parse(textOf(bytes, type));
   const name = named?.[1] ? decodeURIComponent(named[1]) : named?.[2] || named?.[3] || "file";
   const given = raw.headers["content-type"] ?? "";
   // The constructor would lowercase the type, and with it the boundary of a nested multipart body.
@@ -130,27 +131,35 @@ function headerLine([name, text]: [string, string]): string {
 /** `positions` describes the first parts, and last all further ones. */
 export function parts(...positions: Part[]): Framing {
   const at = (index: number) => positions[Math.min(index, positions.length - 1)] ?? {};
-  return {
-    read(bytes, type) {
-      const [{ feed, finish }, items] = [splitter(type), [] as unknown[]];
-      for (const raw of feed(new Uint8Array(bytes))) {
-        if (items.length === MAX_PARTS) throw new TypeError(`It may have ${MAX_PARTS} parts.`);
-        items.push(decoded(at(items.length), raw));
-      }
-      finish();
-      return items;
-    },
-    write(items, declared, json) {
-      const written = items.map((item, index) => encoded(at(index), item, json));
-      const boundary = crypto.getRandomValues(new Uint32Array(4)).join("-");
-      const root = /^multipart\/related(?!.*;\s*type=)/i.test(declared) && written[0]?.[0]["Content-Type"]?.split(";")[0];
-      const type = declared.replace(BOUNDARY, "") + (root ? `; type=${JSON.stringify(root)}` : "");
-      const pieces = written.flatMap(([headers, content]) => [
-        `--${boundary}\r\n${Object.entries(headers).map(headerLine).join("")}\r\n`,
-        content,
-        "\r\n",
-      ]);
-      return [new Blob([...pieces, `--${boundary}--\r\n`]), `${type}; boundary=${boundary}`];
-    },
+
+  function reader(type: string, parse: Parse): Reader {
+    const { feed, finish } = splitter(type);
+    let count = 0;
+    return {
+      *feed(chunk) {
+        for (const raw of feed(chunk)) yield decoded(at(count++), raw, parse);
+      },
+      finish() {
+        finish();
+        return [];
+      },
+    };
+  }
+
+  const writer: Framing["writer"] = (declared, json, first) => {
+    const boundary = crypto.getRandomValues(new Uint32Array(4)).join("-");
+    const needsRoot = first !== undefined && /^multipart\/related(?!.*;\s*type=)/i.test(declared);
+    const root = needsRoot && encoded(at(0), first, json)[0]["Content-Type"]?.split(";")[0];
+    let count = 0;
+    return {
+      type: `${declared.replace(BOUNDARY, "")}${root ? `; type=${JSON.stringify(root)}` : ""}; boundary=${boundary}`,
+      item(value) {
+        const [headers, content] = encoded(at(count++), value, json);
+        return new Blob([`--${boundary}\r\n${Object.entries(headers).map(headerLine).join("")}\r\n`, content, "\r\n"]);
+      },
+      end: `--${boundary}--\r\n`,
+    };
   };
+
+  return framing(reader, writer, MAX_PARTS);
 }

@@ -1,31 +1,114 @@
 // Bodies that are a sequence of items: JSON Lines, JSON text sequences and server-sent events.
 
-import { textOf, type Framing } from "./wire.js";
+import { framing, MAX_ITEM_LENGTH, ReportedError, type Framing, type Parse, type Reader } from "./wire.js";
 
 type ServerEvent = { event?: string; id?: string; retry?: number; data?: unknown };
+type RawEvent = ServerEvent & { data: string };
 
 const LINE_END = /\r\n|[\r\n]/;
 
-const inText = (split: (text: string) => unknown[], join: (items: unknown[]) => string): Framing => ({
-  read: (bytes, type) => split(textOf(bytes, type)),
-  write: (items, type, json) => [join(JSON.parse(json(items))), type],
-});
+function bounded(length: number): void {
+  if (length > MAX_ITEM_LENGTH) throw new RangeError(`An item is longer than ${MAX_ITEM_LENGTH} characters.`);
+}
 
-const delimited = (start: string): Framing =>
-  inText(
-    (text) => text.split(start || "\n").flatMap((piece) => (piece.trim() ? [JSON.parse(piece) as unknown] : [])),
-    (items) => items.map((item) => `${start}${JSON.stringify(item)}\n`).join(""),
-  );
+/** Cuts bytes into texts as they arrive. Each chunk is searched once. `rest` returns the unfinished text. */
+function splitter(separator: string | RegExp, type: string) {
+  const charset = /;\s*charset="?([^";\s]+)/i.exec(type)?.[1];
+  const decoder = new TextDecoder(charset ?? "utf-8", { fatal: true });
+  let [pending, isAfterReturn] = ["", false];
+  return {
+    split(chunk: Uint8Array): string[] {
+      let text = decoder.decode(chunk, { stream: true });
+      if (separator === LINE_END && text) {
+        const endsPair = isAfterReturn && text.startsWith("\n");
+        isAfterReturn = text.endsWith("\r");
+        if (endsPair) text = text.slice(1);
+      }
+      const pieces = text.split(separator);
+      pieces[0] = pending + pieces[0];
+      for (const piece of pieces) bounded(piece.length);
+      pending = pieces.pop() ?? "";
+      return pieces;
+    },
+    rest: () => pending + decoder.decode(),
+  };
+}
 
-export const lines = (): Framing => delimited("");
-export const records = (): Framing => delimited("\x1e");
+function lineReader(type: string, parse: Parse): Reader {
+  const { split, rest } = splitter("\n", type);
+  function* parsed(pieces: string[]) {
+    for (const piece of pieces) if (piece.trim()) yield parse(piece);
+  }
+  return { feed: (chunk) => parsed(split(chunk)), finish: () => parsed([rest()]) };
+}
+
+/** A record may span lines. It is handed over at the line break that completes it, without waiting for the next. */
+function recordReader(type: string, parse: Parse): Reader {
+  const { split, rest } = splitter("\n", type);
+  let [record, depth] = ["", 0];
+  function* flush() {
+    const text = record;
+    [record, depth] = ["", 0];
+    if (text.trim()) yield parse(text);
+  }
+  function* parsed(lines: string[]) {
+    for (const line of lines) {
+      for (const [index, piece] of line.split("\x1e").entries()) {
+        if (index) yield* flush();
+        bounded((record += `${piece}\n`).length);
+        for (const [mark] of piece.replace(/\\./g, "").matchAll(/"[^"]*"?|[[\]{}]/g)) {
+          if (mark === "[" || mark === "{") depth++;
+          else if (mark === "]" || mark === "}") depth--;
+        }
+      }
+      if (depth <= 0) yield* flush();
+    }
+  }
+  return {
+    feed: (chunk) => parsed(split(chunk)),
+    *finish() {
+      yield* parsed([rest()]);
+      yield* flush();
+    },
+  };
+}
+
+export const lines = (): Framing =>
+  framing(lineReader, (type, json) => ({ type, item: (value) => `${json(value ?? null)}\n`, end: "" }));
+
+export const records = (): Framing =>
+  framing(recordReader, (type, json) => ({ type, item: (value) => `\x1e${json(value ?? null)}\n`, end: "" }));
+
+/** Returns a function that yields each event that has data and that a chunk ends with an empty line. */
+function eventSplitter(): (chunk: Uint8Array) => Generator<RawEvent> {
+  const { split } = splitter(LINE_END, "");
+  let event: ServerEvent = {};
+  let data: string | undefined;
+  return function* (chunk) {
+    for (const line of split(chunk)) {
+      if (!line) {
+        const ended = data === undefined ? undefined : Object.assign(event, { data });
+        [event, data] = [{}, undefined];
+        if (ended) yield ended;
+        continue;
+      }
+      const colon = line.indexOf(":");
+      const name = colon < 0 ? line : line.slice(0, colon);
+      const value = colon < 0 ? "" : line.slice(colon + (line[colon + 1] === " " ? 2 : 1));
+      if (name === "data") bounded((data = data === undefined ? value : `${data}\n${value}`).length);
+      else if (name === "event" || name === "id") event[name] = value;
+      else if (name === "retry" && /^\d+$/.test(value)) event.retry = Number(value);
+    }
+  };
+}
 
 /** Keeps what is not JSON, such as the `[DONE]` with which many streams end. */
-function parsedOrText(text: string): unknown {
+function parsedOrText(text: string, parse: Parse): unknown {
   try {
-    return JSON.parse(text);
-  } catch {
-    return text;
+    return parse(text);
+  } catch (error) {
+    if (error instanceof SyntaxError) return text;
+    throw error;
   }
 }
 
@@ -33,33 +116,64 @@ function parsedOrText(text: string): unknown {
 export function events(...withJson: string[]): Framing {
   const hasJson = ({ event }: ServerEvent) => withJson.includes("*") || withJson.includes(event ?? "message");
 
-  /** Returns each event that has data and is ended by an empty line. */
-  function split(text: string): ServerEvent[] {
-    const found: ServerEvent[] = [];
-    let [event, data]: [ServerEvent, string[]] = [{}, []];
-    for (const line of text.split(LINE_END).slice(0, -1)) {
-      const [, name, value = ""] = /^([^:]*):? ?(.*)$/s.exec(line) ?? [];
-      if (name === "data") data.push(value);
-      else if (name === "event" || name === "id") event[name] = value;
-      else if (name === "retry" && /^\d+$/.test(value)) event.retry = Number(value);
-      else if (!line) {
-        if (data.length) found.push({ ...event, data: hasJson(event) ? parsedOrText(data.join("\n")) : data.join("\n") });
-        [event, data] = [{}, []];
-      }
-    }
-    return found;
+  function reader(_: string, parse: Parse): Reader {
+    const split = eventSplitter();
+    return {
+      *feed(chunk) {
+        for (const event of split(chunk)) {
+          yield hasJson(event) ? { ...event, data: parsedOrText(event.data, (text) => parse(text, "data")) } : event;
+        }
+      },
+      finish: () => [],
+    };
   }
 
-  function written(event: ServerEvent): string {
+  function written(event: ServerEvent, json: (value: unknown) => string): string {
     const names = (["event", "id", "retry"] as const).filter((name) => (event[name] ?? null) !== null);
     const fields = names.map((name) => `${name}: ${event[name]}`);
     if (fields.some((one) => LINE_END.test(one))) throw new TypeError("An event's name or id cannot hold a line break.");
     if (event.data !== undefined) {
-      const text = typeof event.data === "string" && !hasJson(event) ? event.data : JSON.stringify(event.data);
+      const text = typeof event.data === "string" && !hasJson(event) ? event.data : json(event.data);
       for (const line of text.split(LINE_END)) fields.push(`data: ${line}`);
     }
     return `${fields.map((one) => `${one}\n`).join("")}\n`;
   }
 
-  return inText(split, (items) => (items as ServerEvent[]).map(written).join(""));
+  return framing(reader, (type, json) => ({ type, item: (event) => written(event as ServerEvent, json), end: "" }));
+}
+
+/** How an item's schema describes errors, which are then items like any other. */
+interface Declared {
+  /** Whether an item may have the property `error`. */
+  error?: boolean;
+  /** The property whose value may be `"error"`. */
+  tag?: string;
+}
+
+/** Events whose JSON `data` alone is the item. `[DONE]` ends them, and an error that is not declared is thrown. */
+export function data(declared: Declared = {}): Framing {
+  function isError(event: RawEvent, item: Record<string, unknown>): boolean {
+    if (item["error"]) return !declared.error;
+    return event.event === "error" && !(declared.tag && item[declared.tag] === "error");
+  }
+
+  function reader(_: string, parse: Parse): Reader {
+    const split = eventSplitter();
+    const self: Reader = {
+      *feed(chunk) {
+        for (const event of self.isDone ? [] : split(chunk)) {
+          const text = event.data.trim();
+          if (text === "[DONE]") return void (self.isDone = true);
+          if (!text && event.event !== "error") continue;
+          const item = event.event === "error" ? parsedOrText(text, parse) : parse(text);
+          if (isError(event, Object(item))) throw new ReportedError(item);
+          yield item;
+        }
+      },
+      finish: () => [],
+    };
+    return self;
+  }
+
+  return framing(reader, (type, json) => ({ type, item: (value) => `data: ${json(value ?? null)}\n\n`, end: "" }));
 }

@@ -49,11 +49,70 @@ export interface Form {
   others?: Shape;
 }
 
+/** Reads a JSON text. `key` is given if the text is only that property of the value. */
+export type Parse = (text: string, key?: string) => unknown;
+type Stringify = (value: unknown) => string;
+
+/** The most characters or bytes in one item of a sequence. */
+export const MAX_ITEM_LENGTH = 64 * 1024 * 1024;
+
+/** Reads one sequence as its bytes arrive. Iterating throws if they cannot be read. */
+export interface Reader {
+  /** Yields the items that a chunk completes. */
+  feed(chunk: Uint8Array): Iterable<unknown>;
+  /** Yields the items that the end of the body completes. */
+  finish(): Iterable<unknown>;
+  /** Whether the sequence has said that it is over. */
+  isDone?: boolean;
+}
+
+/** Writes one sequence, an item at a time. */
+export interface Writer {
+  /** The `Content-Type` to send. */
+  type: string;
+  item(value: unknown): string | Blob;
+  /** What follows the last item. */
+  end: string;
+}
+
 export interface Framing {
-  /** Throws if the body cannot be read. */
-  read(bytes: ArrayBuffer, type: string): unknown[];
-  /** Returns the content and its `Content-Type`. */
-  write(items: readonly unknown[], type: string, json: (value: unknown) => string): [string | Blob, string];
+  reader(type: string, parse: Parse): Reader;
+  /** `first` is the first item, if it is known. `multipart/related` names its type in its own. */
+  writer(type: string, json: Stringify, first?: unknown): Writer;
+  /** Reads a whole body. Throws if it cannot be read. */
+  read(bytes: ArrayBuffer, type: string, parse?: Parse): unknown[];
+  /** Returns the whole content and its `Content-Type`. */
+  write(items: readonly unknown[], type: string, json: Stringify): [string | Blob, string];
+}
+
+/** Returns the framing with this reader and writer. A body that is read whole may have `most` items. */
+export function framing(reader: Framing["reader"], writer: Framing["writer"], most = Infinity): Framing {
+  return {
+    reader,
+    writer,
+    read(bytes, type, parse = (text) => JSON.parse(text)) {
+      const [{ feed, finish }, items] = [reader(type, parse), [] as unknown[]];
+      for (const item of feed(new Uint8Array(bytes))) {
+        if (items.push(item) > most) throw new TypeError(`It may have ${most} parts.`);
+      }
+      return [...items, ...finish()];
+    },
+    write(items, declared, json) {
+      const { type, item, end } = writer(declared, json, items[0]);
+      const pieces = [...items.map((one) => item(one)), end];
+      return [pieces.every((piece) => typeof piece === "string") ? pieces.join("") : new Blob(pieces), type];
+    },
+  };
+}
+
+/** The server sent an error in place of a sequence's next item. */
+export class ReportedError extends Error {
+  readonly body: unknown;
+
+  constructor(body: unknown) {
+    super("The sequence reports an error.");
+    this.body = body;
+  }
 }
 
 /** A body in one media type. */
@@ -69,6 +128,8 @@ export interface Payload extends Form {
   /** How the items are set apart, if the body is a sequence. Its value is then an array. */
   framing?: Framing;
   schema?: Validator;
+  /** Reads JSON whose integers need more care than `JSON.parse` takes. For a sequence it reads one item. */
+  parse?: Parse;
   /** Removes the `readOnly` or `writeOnly` properties that this direction must not carry. */
   mask?: (value: unknown) => unknown;
 }
@@ -91,7 +152,7 @@ export type Status<First extends number = 2 | 3 | 4 | 5> = Numbered<`${First}${D
 
 /** Looks up an own property, so that a name such as `constructor` finds nothing inherited. */
 export function own<Value>(table: Readonly<Record<string, Value>> | undefined, name: string): Value | undefined {
-  return table && Object.hasOwn(table, name) ? table[name] : undefined;
+  return table && {}.hasOwnProperty.call(table, name) ? table[name] : undefined;
 }
 
 export function forStatus<Value>(table: Record<string, Value> | undefined, status: number): Value | undefined {
