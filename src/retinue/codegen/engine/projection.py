@@ -206,6 +206,8 @@ class Generator(Struct, frozen=True, kw_only=True):
     language: Language
     folders: tuple[str, ...]
     """The output folders, each of which gets an index."""
+    optional_folders: tuple[str, ...] = ()
+    """Further folders, which get an index only if they hold a file."""
     on_model: Callable[[Insert, Model], object] | None = None
     on_operation: Callable[[Insert, Operation, Mapping[str, Model]], object] | None = None
     on_api: Callable[[Insert, Api], object] | None = None

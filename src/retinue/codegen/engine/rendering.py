@@ -43,9 +43,9 @@ class Rendering:
             self._index(generator, exports, even_empty=generator in generators)
 
     def _index(self, generator: Generator, exports: dict[str, list[str]], *, even_empty: bool) -> None:
-        for folder in generator.folders:
+        for folder in (*generator.folders, *generator.optional_folders):
             inside = {path: names for path, names in exports.items() if path.startswith(f"{folder}/")}
-            if inside or even_empty:
+            if inside or (even_empty and folder in generator.folders):
                 for path, text in generator.language.index(folder, inside).items():
                     self._add(path, text)
 

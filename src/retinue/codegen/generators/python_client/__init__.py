@@ -12,6 +12,7 @@ GENERATOR = Generator(
     info=INFO,
     language=LANGUAGE,
     folders=("client",),
+    optional_folders=("dicts",),
     peers=(pydantic.GENERATOR,),
     on_operation=lambda insert, operation, _: [
         insert(member, operation) for member in (OperationConstant, SyncMethod, AsyncMethod)

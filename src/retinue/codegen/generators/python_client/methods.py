@@ -16,6 +16,7 @@ from retinue.codegen.authoring import (
     Wire,
     quoted,
 )
+from retinue.codegen.generators.python_client.dicts import input_choices
 from retinue.codegen.generators.python_http import literals
 from retinue.codegen.generators.python_http.annotations import (
     choices_of,
@@ -133,7 +134,15 @@ class SyncMethod(Member):
             if slot.place != "path"
         ]
         if wire.bodies:
-            types = [payload_type(self, payload) for payload in wire.bodies]
+            types = [
+                choice
+                for one in wire.bodies
+                for choice in (
+                    input_choices(self, one.model, one.model.schema)
+                    if one.model
+                    else [payload_type(self, one)]
+                )
+            ]
             body = either(types) if operation.body_required else f"{either([*types, 'None'])} = None"
             positional.append(f"body: {body}")
         if extras["content_type"]:

@@ -6,7 +6,9 @@ from retinue.codegen.authoring import (
     Array,
     Boolean,
     Checked,
+    Document,
     Enum,
+    File,
     Model,
     Nothing,
     Number,
@@ -21,12 +23,28 @@ from retinue.codegen.authoring import (
     is_record,
     listed,
 )
-from retinue.codegen.generators.pydantic import PydanticModel
+from retinue.codegen.generators.pydantic import Annotations, PydanticModel
 from retinue.codegen.lang.python import INDENT, import_own, literal
 
-__all__ = ["choices_of", "either", "literal_type", "model_type", "payload_type", "typing"]
+__all__ = [
+    "choices_of",
+    "either",
+    "format_type",
+    "literal_type",
+    "model_type",
+    "named_model",
+    "payload_type",
+    "typing",
+]
 
 _SCALARS = {str: "str", bool: "bool", int: "int", float: "float"}
+_FORMATS = {
+    "date-time": "datetime.datetime",
+    "date": "datetime.date",
+    "uuid": "uuid.UUID",
+    "decimal": "decimal.Decimal",
+}
+_SHOWN_MEMBERS = 4
 
 
 def model_type(projection: Projection[Any], model: Model) -> Snippet:
@@ -40,13 +58,42 @@ def model_type(projection: Projection[Any], model: Model) -> Snippet:
 
 
 def payload_type(projection: Projection[Any], payload: Payload) -> Snippet:
-    """Return the type of a body."""
+    """Return the type of a body. Where that reads well, it names the models and not an alias of them."""
+    if payload.model and _reads_well(payload.model.schema):
+        return either(choices_of(projection, payload.model, payload.model.schema))
     if payload.model:
         return model_type(projection, payload.model)
     if payload.medium in ("text", "binary"):
         return "str" if payload.medium == "text" else "bytes"
     anything = typing(projection, "Any")
     return anything if payload.medium == "json" else f"dict[str, {anything}]"
+
+
+def _reads_well(schema: Schema) -> bool:
+    match schema:
+        case Array():
+            return not schema.prefix and _reads_well(schema.items)
+        case Union():
+            return len(schema.members) <= _SHOWN_MEMBERS and all(map(_reads_well, schema.members))
+        case Object() if not is_record(schema):
+            return not schema.additional or _reads_well(schema.additional)
+    return not isinstance(schema, Enum | Nothing)
+
+
+def named_model(document: Document, schema: Ref) -> Model:
+    """Return the model that a reference leads to, past those that are only another name for it."""
+    model = document.models[schema.target]
+    while isinstance(model.schema, Ref) and not model.schema.nullable and not document.own_type(model).python:
+        model = document.models[model.schema.target]
+    return model
+
+
+def format_type(document: Document, schema: Schema) -> str:
+    """Return the path of the type that stands for a schema's format, such as `uuid.UUID`, if there is one."""
+    if not isinstance(schema, String | Number):
+        return ""
+    is_known = isinstance(schema, String) or schema.format == "decimal"
+    return document.own_type(schema).python or (_FORMATS.get(schema.format or "", "") if is_known else "")
 
 
 def literal_type(projection: Projection[Any], values: list[Any]) -> Snippet:
@@ -81,11 +128,16 @@ def _choices(projection: Projection[Any], owner: Model, schema: Schema, values: 
 
     match schema:
         case Object() | Checked() if is_record(schema):
-            choices = [model_type(projection, projection.document.inline(owner, schema))]
+            is_owner = schema is owner.schema and not schema.nullable
+            choices = [
+                model_type(projection, owner if is_owner else projection.document.inline(owner, schema))
+            ]
         case Ref():
-            choices = [model_type(projection, projection.document.models[schema.target])]
-        case String() | Number() if own := projection.document.own_type(schema).python:
-            choices = [import_own(projection, own)]
+            choices = [model_type(projection, named_model(projection.document, schema))]
+        case String() | Number() if path := format_type(projection.document, schema):
+            choices = [import_own(projection, path)]
+        case File():
+            choices = [Annotations(projection).use("FilePart")]
         case String():
             choices = ["str"]
         case Boolean():

@@ -46,6 +46,7 @@ _IN_SIGNATURES = (
     "bool",
     "bytes",
     "dict",
+    "dicts",
     "float",
     "int",
     "list",

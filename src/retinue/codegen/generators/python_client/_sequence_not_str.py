@@ -1,0 +1,16 @@
+"""The type of a list that a caller passes."""
+
+from collections.abc import Iterator
+from typing import Protocol, TypeVar
+
+_Item_co = TypeVar("_Item_co", covariant=True)
+
+
+class SequenceNotStr(Protocol[_Item_co]):
+    """A list or a tuple. A string is a `Sequence` of strings too, but its `__contains__` takes no object."""
+
+    def __contains__(self, value: object, /) -> bool: ...
+    def __getitem__(self, index: int, /) -> _Item_co: ...
+    def __iter__(self) -> Iterator[_Item_co]: ...
+    def __len__(self) -> int: ...
+    def __reversed__(self) -> Iterator[_Item_co]: ...
