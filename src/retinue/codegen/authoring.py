@@ -37,7 +37,7 @@ from retinue.codegen.document.model.shapes import Shape, shape_of
 from retinue.codegen.document.model.values import identity
 from retinue.codegen.document.model.wire import Payload, Reply, Slot, Wire
 from retinue.codegen.document.patterns import Pattern
-from retinue.codegen.engine.manifest import GeneratorInfo
+from retinue.codegen.engine.manifest import GeneratorInfo, Library
 from retinue.codegen.engine.projection import (
     Generator,
     Imports,
@@ -81,6 +81,7 @@ __all__ = [
     "Imports",
     "Insert",
     "Language",
+    "Library",
     "Mask",
     "Member",
     "Model",

@@ -38,6 +38,8 @@ class BuildQueue:
         self.issues: list[Issue] = []
         self.covered: set[str] = set()
         """The locations of the items that are in the output, or would be if a generator had not failed."""
+        self.apis: dict[str, Api] = {}
+        """The operations that each generator served."""
         self.projections: dict[Key, Projection[Any]] = {}
         self.code: dict[Key, Snippet] = {}
         self.repeats: dict[object, tuple[Snippet, Projection[Any]]] = {}
@@ -133,10 +135,11 @@ class BuildQueue:
         return succeeded
 
     def _call_for_api(self, generator: Generator, calls: list[_Call]) -> list[_Call]:
-        if not generator.on_api:
+        if not (generator.on_api or generator.on_readme):
             return []
         served = (call.subject for call in calls if call.generator == generator.info.name)
-        return self._call(generator, Api.of(one for one in served if isinstance(one, Operation)))
+        api = self.apis[generator.info.name] = Api.of(one for one in served if isinstance(one, Operation))
+        return self._call(generator, api)
 
     def _call_for_each_item(self, generator: Generator) -> list[_Call]:
         document, name, calls = self.document, generator.info.name, []

@@ -15,6 +15,23 @@ class GeneratorInfo(Struct, frozen=True):
     package: str = "retinue"
 
 
+class Library(Struct, frozen=True):
+    """A library that generated code needs."""
+
+    registry: str
+    """Where the library is published: `pypi`, `npm`, `maven`, or another that a generator names."""
+    name: str
+    versions: str
+    """The versions that serve, in the registry's notation."""
+    modules: tuple[str, ...] = ()
+    """The output needs the library if it imports one of these or their modules, or if there are none."""
+    kind: Literal["dependency", "peer", "development"] = "dependency"
+    """A peer is shared with the program that uses a package. `development` is needed only to build it."""
+
+    def provides(self, module: str) -> bool:
+        return any(module == one or module.startswith((f"{one}.", f"{one}/")) for one in self.modules)
+
+
 class Mapping(Struct, frozen=True, omit_defaults=True):
     """One definition, and what it came from."""
 
@@ -52,6 +69,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     issues: list[Issue] = []
     aborted: bool = False
     """Whether nothing could be generated, so that the previous output should stay. The issues say why."""
+    libraries: list[Library] = []
 
 
 class Artifacts(Struct, frozen=True):
@@ -63,3 +81,5 @@ class Artifacts(Struct, frozen=True):
     """Each file's spans, by path, if the settings ask for maps."""
     snapshot: bytes = b""
     """The result of the host's `take_snapshot` for the document."""
+    released: tuple[str, ...] = ()
+    """The paths that are now the user's, even if an earlier generation wrote them."""

@@ -7,6 +7,7 @@ from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.parse import parse
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.generation import BuildQueue
+from retinue.codegen.engine.libraries import needed_libraries
 from retinue.codegen.engine.manifest import Artifacts, Manifest
 from retinue.codegen.engine.projection import Generator
 from retinue.codegen.engine.rendering import Rendering
@@ -23,6 +24,11 @@ def to_artifacts(
     """Parse, generate and render. The same inputs give the same bytes, in any order of the generators."""
     issues: list[Issue] = []
     try:
+        packaging = None
+        if settings.package:
+            from retinue.codegen.engine.packaging import Packaging
+
+            packaging = Packaging(settings.package, generators)
         exact = settings.maps or take_snapshot is not None
         parsed, issues = parse(
             document,
@@ -37,6 +43,10 @@ def to_artifacts(
         generation = BuildQueue(parsed, settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)
+        contributors = [one for one in generation.involved if one.info in rendering.generators]
+        libraries = needed_libraries(rendering.imported, contributors)
+        if packaging:
+            packaging.apply(generation, rendering, libraries)
         if issues and generators:
             from retinue.codegen.engine.relevance import relevant_issues
 
@@ -53,8 +63,10 @@ def to_artifacts(
         results=dict(sorted(generation.results.items())),
         mappings=rendering.mappings,
         issues=sorted(set(issues)),
+        libraries=libraries,
     )
-    return Artifacts(files, manifest, rendering.spans, snapshot)
+    released = settings.package.own_files if settings.package else ()
+    return Artifacts(files, manifest, rendering.spans, snapshot, released)
 
 
 def _aborted(issues: list[Issue]) -> Artifacts:

@@ -10,7 +10,7 @@ from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.document.model.schemas import Object, PlainProperties
-from retinue.codegen.engine.manifest import GeneratorInfo
+from retinue.codegen.engine.manifest import GeneratorInfo, Library
 from retinue.codegen.limits import TOKEN_CHARACTERS
 
 if TYPE_CHECKING:
@@ -212,6 +212,10 @@ class Generator(Struct, frozen=True, kw_only=True):
     on_operation: Callable[[Insert, Operation, Mapping[str, Model]], object] | None = None
     on_api: Callable[[Insert, Api], object] | None = None
     """The callback that runs last, with the operations that succeeded."""
+    on_readme: Callable[[Projection[Api], str], dict[str, str]] | None = None
+    """The callback for a package's README. Given the import name, it returns Markdown by heading."""
+    libraries: tuple[Library, ...] = ()
+    """What the generator's code needs, besides the libraries that its language knows."""
     peers: tuple["Generator", ...] = ()
     """The generators whose projections this one inserts. Their settings apply, and they get indexes."""
     options: type | None = None

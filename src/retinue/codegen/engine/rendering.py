@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 
+from msgspec.structs import replace
+
 from retinue.codegen.document.issues import DocumentError
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.items import Model, Operation
 from retinue.codegen.engine.generation import BuildQueue, Key
+from retinue.codegen.engine.libraries import HasLibraries
 from retinue.codegen.engine.manifest import GeneratorInfo, Mapping, Span
 from retinue.codegen.engine.projection import MARK_END, MARK_START, MARK_TEXT, Generator
 from retinue.codegen.limits import PREVIEW_CHARACTERS
@@ -28,14 +31,23 @@ class Rendering:
         self.files: dict[str, bytes] = {}
         self.spans: dict[str, list[Span]] = {}
         self.mappings: list[Mapping] = []
+        self.languages: dict[str, type] = {}
+        """The class of the language whose definitions each file holds or serves."""
+        self.imported: dict[type, set[str]] = defaultdict(set)
+        """The modules that each language's files import."""
         self.generators: set[GeneratorInfo] = {generator.info for generator in generators}
         by_path = {path: list(group) for path, group in groupby(keys, key=itemgetter(0))}
         for path, group in by_path.items():
-            self._add(path, self._lay_out(path, sorted(group, key=self._position)))
+            self.add(path, self._lay_out(path, sorted(group, key=self._position)))
         projections = [generation.projections[key] for key in keys]
         self.generators.update([kind.generator for kind in {type(one) for one in projections}])
-        for path, text in {item for one in projections if one.files for item in one.files.items()}:
-            self._add(path, text)
+        for kind, path, text in {
+            (type(one), *item) for one in projections if one.files for item in one.files.items()
+        }:
+            self.add(path, text)
+            self.languages[path] = type(kind.language)
+            if isinstance(kind.language, HasLibraries):
+                self.imported[type(kind.language)].update(kind.language.imported_by(text))
         exports = {path: [name for _, name in group] for path, group in by_path.items()}
         for path, name in sorted({item for one in projections for item in one.exports}):
             exports.setdefault(path, []).append(name)
@@ -47,9 +59,17 @@ class Rendering:
             inside = {path: names for path, names in exports.items() if path.startswith(f"{folder}/")}
             if inside or (even_empty and folder in generator.folders):
                 for path, text in generator.language.index(folder, inside).items():
-                    self._add(path, text)
+                    self.add(path, text)
+                    self.languages[path] = type(generator.language)
 
-    def _add(self, path: str, text: str) -> None:
+    def move(self, paths: Sequence[str], prefix: str) -> None:
+        """Put `prefix` before some files' paths."""
+        moved = {path: prefix + path for path in paths}
+        self.files = {moved.get(path, path): content for path, content in self.files.items()}
+        self.spans = {moved.get(path, path): spans for path, spans in self.spans.items()}
+        self.mappings = [replace(one, path=moved.get(one.path, one.path)) for one in self.mappings]
+
+    def add(self, path: str, text: str) -> None:
         content = text.encode()
         if self.files.setdefault(path, content) != content:
             raise DocumentError("", f"Two generators would write {path} differently.")
@@ -78,6 +98,8 @@ class Rendering:
                 if module != path:
                     imports[module].add(projections[peer].imported_as(name))
         language = projections[keys[0]].language
+        self.languages[path] = type(language)
+        self.imported[type(language)].update(imports)
         pieces = [language.header(path, imports, self._generation.code[keys[0]])]
         for key in keys:
             pieces += [self._place(key, pieces), language.separator]

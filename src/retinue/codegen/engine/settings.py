@@ -1,6 +1,7 @@
 """The settings that say what to generate."""
 
-from typing import Any
+import re
+from typing import Any, Literal, TypeAlias
 
 from msgspec import Struct, field
 
@@ -10,6 +11,7 @@ GRAPHQL = "graphql"
 """The enrichments under this name are read with the schema, so they apply to all generators."""
 CLIENTS = "clients"
 """So are these, which say how to retry, stream and page an operation."""
+PackageFile: TypeAlias = Literal["README.md", "pyproject.toml", "package.json", "tsconfig.json"]
 
 
 class Filter(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -27,6 +29,24 @@ class Package(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
 
     name: str
     version: str
+    description: str = ""
+    license: str = ""
+    repository: str = ""
+    python_name: str = ""
+    python_module: str = ""
+    npm_name: str = ""
+    python_dependencies: dict[str, str] = {}
+    """The versions of further libraries by name, such as those of the user's own types."""
+    npm_dependencies: dict[str, str] = {}
+    own_files: tuple[PackageFile, ...] = ()
+    """The files that the user writes, and that are neither generated nor removed."""
+
+    def __post_init__(self) -> None:
+        word = r"\(*[A-Za-z0-9][A-Za-z0-9.+-]*\)*"
+        if self.license and not re.fullmatch(rf"{word}(?: (?:AND|OR|WITH) {word})*", self.license):
+            raise ValueError("`license` takes an SPDX expression, such as MIT or Apache-2.0, or UNLICENSED")
+        if self.repository and not re.fullmatch(r"https?://[A-Za-z0-9.:-]+(?:/[!-~]*)?", self.repository):
+            raise ValueError("`repository` takes an http or https address with no login")
 
 
 class EngineSettings(Struct, frozen=True, kw_only=True):

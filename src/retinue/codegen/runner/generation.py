@@ -161,7 +161,11 @@ class Runner(Struct, frozen=True, kw_only=True):
         artifacts, root = result.artifacts, target.output
         os.makedirs(root, exist_ok=True)
         with locked(root):
-            folder = None if artifacts.manifest.aborted else OutputFolder(root, artifacts.files)
+            folder = (
+                None
+                if artifacts.manifest.aborted
+                else OutputFolder(root, artifacts.files, artifacts.released)
+            )
             if folder:
                 folder.refuse_conflicts(force=self.force)
                 if expected not in (None, folder.changes):
@@ -194,4 +198,4 @@ def _drift(root: str, result: Result) -> Changes:
     """Return the changes that writing the result would make."""
     if result.artifacts.manifest.aborted:
         return Changes()
-    return OutputFolder(root, result.artifacts.files).changes
+    return OutputFolder(root, result.artifacts.files, result.artifacts.released).changes

@@ -4,9 +4,11 @@ import os
 import stat
 from collections.abc import Iterable
 from hashlib import sha256
+from typing import get_args
 
 from msgspec import DecodeError, Struct, json
 
+from retinue.codegen.engine.settings import PackageFile
 from retinue.codegen.runner import limits
 from retinue.core.errors import ConflictError
 from retinue.core.wording import abridged
@@ -18,6 +20,7 @@ PENDING = f"{RECORDS_FOLDER}/pending.json"
 """The file that records what unfinished runs may have written, as a list of hashes for each path."""
 
 _FORBIDDEN_PARTS = frozenset(("", ".", "..", ".git", RECORDS_FOLDER))
+_PACKAGE_FILES = frozenset(get_args(PackageFile))
 
 
 class Changes(Struct, frozen=True):
@@ -71,7 +74,8 @@ def abridged_lines(lines: Iterable[str]) -> list[str]:
 class OutputFolder:
     """A comparison of an output folder with the files that it should hold."""
 
-    def __init__(self, root: str, files: dict[str, bytes]) -> None:
+    def __init__(self, root: str, files: dict[str, bytes], released: Iterable[str] = ()) -> None:
+        """`released` are paths that have become the user's, so that they stay as they are."""
         self.root = root
         self.changes = Changes([], [], [])
         self.conflicts: dict[str, str] = {}
@@ -81,6 +85,8 @@ class OutputFolder:
         self._folders: dict[str, bool] = {"": os.path.isdir(root)}
         self.claims = self._read_claims()
         """The hashes that Retinue has recorded for each path, including those of unfinished runs."""
+        for path in released:
+            self.claims.pop(path, None)
         for path in sorted(self.claims.keys() - files.keys()):
             self._compare_stale(path)
         self._checked = set(self.changes.removed)
@@ -108,6 +114,8 @@ class OutputFolder:
             lines = abridged_lines(f"{path} {why}" for path, why in sorted(found.items()))
             message = "\n  ".join([f"Nothing was written, because in {self.root}:", *lines])
             hint = "Move that away." if self.obstacles else "Move that away, or discard it with --force."
+            if not self.obstacles and not _PACKAGE_FILES.isdisjoint(found):
+                hint += " To keep a package's file as your own, list it in `package.own_files`."
             raise ConflictError("output_conflict", message, hint)
 
     def _read_claims(self) -> dict[str, list[str]]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from msgspec import Struct
 
 from retinue.codegen.document.issues import Issue
-from retinue.codegen.engine.manifest import GeneratorInfo, Outcome
+from retinue.codegen.engine.manifest import GeneratorInfo, Library, Outcome
 from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.jobs import Confinement
 from retinue.codegen.runner.ownership import Changes
@@ -68,6 +68,8 @@ class Report(Stamp, frozen=True, kw_only=True):
     previews: dict[str, dict[str, str]]
     """The start of each definition's code, by path and definition."""
     mappings: list[Origin]
+    libraries: list[Library] = []
+    """The libraries that the output needs."""
 
     @property
     def failed(self) -> bool:
@@ -86,6 +88,7 @@ def report(stamp: Stamp, result: Result, changes: Changes, *, cached: bool) -> R
         aborted=manifest.aborted,
         confinement=result.confinement,
         generators=manifest.generators,
+        libraries=manifest.libraries,
         issues=manifest.issues,
         changes=changes,
         files={path: len(content) for path, content in result.artifacts.files.items()},

@@ -9,8 +9,10 @@ from msgspec import Struct
 
 from retinue.codegen.engine.projection import Imports, Projection, Snippet, Subject
 from retinue.codegen.lang.kotlin.syntax import escaped
+from retinue.codegen.lang.libraries import KOTLIN
 from retinue.codegen.lang.text import BANNER
 
+_IMPORT = r"(?m)^import ([\w.]+)"
 # `header` receives only imports, so the root package is passed as the single import from this pseudo-module.
 _ROOT = "package"
 _PACKAGE = re.compile(r"(?!(?:java|kotlin)(?:\.|$))[A-Za-z]\w*(?:\.[A-Za-z]\w*)*", re.ASCII)
@@ -29,6 +31,10 @@ class Options(Struct, frozen=True):
 
 class Kotlin:
     separator = "\n\n"
+    libraries = KOTLIN
+
+    def imported_by(self, source: str) -> list[str]:
+        return re.findall(_IMPORT, source)
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
         (root,) = imports[_ROOT]

@@ -4,12 +4,18 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from retinue.codegen.engine.projection import Imports, Projection, Snippet
+from retinue.codegen.engine.settings import Package
+from retinue.codegen.lang.libraries import PYTHON
 from retinue.codegen.lang.python.syntax import INDENT
 from retinue.codegen.lang.text import BANNER, indented, relative_folder
 
+if TYPE_CHECKING:
+    from retinue.codegen.engine.packaging import Packager
+
+_IMPORT = r"(?m)^ *(?:from(?= \S+ import )|import(?= \S+(?: as \w+)?(?:$|  #))) (\w[\w.]*)"
 _LINE_CHARACTERS = 88
 _DIGITS = re.compile("[0-9]+")
 _LAZY_PACKAGE = '''
@@ -37,6 +43,15 @@ def __dir__() -> list[str]:
 
 class Python:
     separator = "\n\n\n"
+    libraries = PYTHON
+
+    def imported_by(self, source: str) -> list[str]:
+        return re.findall(_IMPORT, source)
+
+    def packager(self, package: Package) -> "Packager":
+        from retinue.codegen.lang.python.packaging import PythonPackager
+
+        return PythonPackager(package)
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
         """Return the banner and the imports, in isort's layout.

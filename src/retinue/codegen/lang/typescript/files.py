@@ -3,19 +3,34 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from retinue.codegen.document.model.items import Model
 from retinue.codegen.document.model.names import Name
 from retinue.codegen.engine.projection import Imports, Projection, Snippet
+from retinue.codegen.engine.settings import Package
+from retinue.codegen.lang.libraries import TYPESCRIPT
 from retinue.codegen.lang.text import BANNER, listed, relative_folder
 from retinue.codegen.lang.typescript.syntax import INDENT
 
+if TYPE_CHECKING:
+    from retinue.codegen.engine.packaging import Packager
+
+_IMPORT = r"""(?m)^(?:import|export|})(?:[^\n"'=]* from)? ["']([^."'][^"']*)["']"""
 _SOURCES = (".ts", ".tsx")
 
 
 class TypeScript:
     separator = "\n\n"
+    libraries = TYPESCRIPT
+
+    def imported_by(self, source: str) -> list[str]:
+        return re.findall(_IMPORT, source)
+
+    def packager(self, package: Package) -> "Packager":
+        from retinue.codegen.lang.typescript.packaging import NpmPackager
+
+        return NpmPackager(package)
 
     def header(self, path: str, imports: Imports, first: Snippet) -> str:
         """Return the banner and the imports. An imported name is `x`, `type X`, `* as x` or `type * as x`."""

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from retinue.config.repository import SourceCommand
 
 _GENERATORS = f"{', '.join(STOCK)}, one of your own, or an installed module."
+_INSTALL = {"pypi": "pip install", "npm": "npm install"}
+_SEPARATORS = {"pypi": "", "npm": "@", "maven": ":"}
 
 
 @click.command()
@@ -34,6 +36,7 @@ _GENERATORS = f"{', '.join(STOCK)}, one of your own, or an installed module."
 @click.option(
     "--overlay", "overlays", multiple=True, metavar="FILE", help="Apply an OpenAPI overlay first. Repeatable."
 )
+@click.option("--package", metavar="NAME@VERSION", help="Make the output a package for PyPI or npm.")
 @click.option("--watch", is_flag=True, help="Generate again whenever an input changes, until Ctrl-C.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the output is out of date.")
 @click.option("--force", is_flag=True, help="Replace files that were edited by hand or not generated.")
@@ -47,6 +50,7 @@ def generate(
     output: str | None,
     options: tuple[str, ...],
     overlays: tuple[str, ...],
+    package: str | None,
     watch: bool,
     check: bool,
     force: bool,
@@ -63,13 +67,18 @@ def generate(
     schema = _one_schema(schemas)
     if len({schema is None, not generators, output is None}) > 1:
         raise click.UsageError("Give SCHEMA, -g and -o together, or none of them to use retinue.toml.")
+    name, _, version = (package or "").rpartition("@")
+    if package is not None and not (name and version):
+        raise click.UsageError("--package takes NAME@VERSION, such as acme-shop@1.0.0 or @acme/shop@1.0.0.")
+    if package and schema is None:
+        raise click.UsageError("--package goes with SCHEMA. In retinue.toml, set `package` for the API.")
     if watch and "-" in (schema, *overlays):
         raise click.UsageError("Standard input cannot be watched. Give a path.")
     gc.disable()  # What follows makes many objects and no cycles.
     prefork_worker(sys.argv[2:])
     from pathlib import Path
 
-    from retinue.codegen.engine.settings import EngineSettings
+    from retinue.codegen.engine.settings import EngineSettings, Package
     from retinue.services.codegen.generation import make_runner, named_target, workspace_targets
 
     given = {}
@@ -83,7 +92,9 @@ def generate(
             return workspace_targets(
                 Path(), os.environ, _run_command, maps=maps, options=given, overlays=overlays
             )
-        settings = EngineSettings(options=given, maps=maps)
+        settings = EngineSettings(
+            options=given, package=Package(name, version) if package else None, maps=maps
+        )
         return {"": named_target(Path(), os.environ, schema, generators, output, settings, overlays)}
 
     def run(targets: dict[str, "Target"]) -> int:
@@ -91,10 +102,12 @@ def generate(
             Path(), os.environ, cache=not no_cache, formatters=not no_format, check=check, force=force
         )
         reports = {}
-        for name, target in targets.items():
-            reports[name] = runner.run(target)
+        for api, target in targets.items():
+            reports[api] = runner.run(target)
             if not as_json:
-                _describe(reports[name], check)
+                _describe(reports[api], check)
+            if not (as_json or check):
+                _name_libraries(reports[api], is_package=target.task.settings.package is not None)
         if as_json:
             emit_json(_combined(reports) if schema is None else reports[""])
         return int(any(each.failed or (check and each.changes) for each in reports.values()))
@@ -176,6 +189,17 @@ def _describe(report: "Report", check: bool) -> None:
     levels = Counter(issue.level for issue in report.issues)
     problems = [counted(levels[level], level) for level in ("error", "warning") if levels[level]]
     emit(visible_line(", ".join([f"{report.output}: {state}", *problems])))
+
+
+def _name_libraries(report: "Report", *, is_package: bool) -> None:
+    """Say what the output needs, for each registry. A package declares those of PyPI and npm itself."""
+    lines: dict[str, list[str]] = {}
+    for library in report.libraries:
+        if not (is_package and library.registry in _INSTALL):
+            separator = _SEPARATORS.get(library.registry, " ")
+            lines.setdefault(library.registry, []).append(f'"{library.name}{separator}{library.versions}"')
+    for registry, libraries in lines.items():
+        tell(visible_line(f"  needs: {_INSTALL.get(registry, f'from {registry}')} {' '.join(libraries)}"))
 
 
 def _combined(reports: dict[str, "Report"]) -> dict[str, object]:

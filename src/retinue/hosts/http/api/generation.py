@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.model.settings import Names, OwnTypes
 from retinue.codegen.document.sources import Sources
-from retinue.codegen.engine.settings import EngineSettings, Filter
+from retinue.codegen.engine.settings import EngineSettings, Filter, Package
 from retinue.codegen.limits import SCHEMA_DEPTH
 from retinue.codegen.runner.jobs import Convert
 from retinue.codegen.runner.maps import MAPS, build_maps
@@ -51,6 +51,7 @@ class GenerationSettings(Struct, frozen=True, kw_only=True, forbid_unknown_field
     options: dict[str, dict[str, Any]] = {}
     names: Names = msgspec.field(default_factory=Names)
     types: OwnTypes = msgspec.field(default_factory=OwnTypes)
+    package: Package | None = None
 
     def __post_init__(self) -> None:
         """Refuse values that JSON can hold, but that TOML cannot or a worker cannot be sent."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from functools import partial
 
+from retinue.codegen.engine.manifest import Artifacts
 from retinue.codegen.runner.generation import Runner
 from retinue.codegen.runner.output import MANIFEST
 from retinue.codegen.runner.ownership import (
@@ -86,15 +87,15 @@ async def _generate(access: Access, api: ApiSettings, check: bool) -> Output:
         if not check:
             _require_writable(access, output, [OWNED, MANIFEST], records=True)
         if not check and not result.artifacts.manifest.aborted:
-            changes = await run_abandonable(lambda: _plan_changes(access, output, files))
+            changes = await run_abandonable(lambda: _plan_changes(access, output, result.artifacts))
             await _record_for_undo(access, output, changes, files)
         report = await run_to_completion(lambda: runner.deliver(target, stamp, result, cached, changes))
     return await run_abandonable(lambda: summarise(access, api, report, check, app.config.formatters))
 
 
-def _plan_changes(access: Access, output: str, files: dict[str, bytes]) -> Changes:
-    """Return the changes that writing `files` would make, or raise if any is a conflict or is not allowed."""
-    folder = OutputFolder(os.path.normpath(f"{access.root}/{output}"), files)
+def _plan_changes(access: Access, output: str, artifacts: Artifacts) -> Changes:
+    """Return the changes that writing would make, or raise if any is a conflict or is not allowed."""
+    folder = OutputFolder(os.path.normpath(f"{access.root}/{output}"), artifacts.files, artifacts.released)
     folder.refuse_conflicts(force=False)
     changes = folder.changes
     _require_writable(access, output, [*changes.added, *changes.changed, *changes.removed])
