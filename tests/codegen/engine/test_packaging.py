@@ -213,5 +213,7 @@ def test_the_users_own_files_are_never_replaced_or_removed(project):
 
 
 def test_a_bad_setting_is_named_with_its_line(project):
-    project.write("retinue.toml", SETTINGS + 'package = { name = "a", version = "1", license = "MIT License" }')
+    project.write(
+        "retinue.toml", SETTINGS + 'package = { name = "a", version = "1", license = "MIT License" }'
+    )
     assert "retinue.toml:6" in project.run("generate", code=2).stderr

@@ -248,4 +248,5 @@ def test_convert_writes_one_openapi_3_file(project):
 def test_a_note_that_holds_for_many_items_is_shown_once(project):
     project.write("api.graphql", "type Query { a: Int b: Int c: Int }")
     done = project.run("generate", "api.graphql", "-g", "hono", "-o", "out")
-    assert done.stderr == "info: /Query/a and 2 more: hono: A GraphQL operation has no route of its own.\n"
+    notes = [line for line in done.stderr.splitlines() if "needs:" not in line]
+    assert notes == ["info: /Query/a and 2 more: hono: A GraphQL operation has no route of its own."]

@@ -106,7 +106,7 @@ def generate(
             reports[api] = runner.run(target)
             if not as_json:
                 _describe(reports[api], check)
-            if not (as_json or check):
+            if not (as_json or check or watch):
                 _name_libraries(reports[api], is_package=target.task.settings.package is not None)
         if as_json:
             emit_json(_combined(reports) if schema is None else reports[""])
