@@ -8,6 +8,7 @@ from retinue.codegen.document import patterns as tokens
 from retinue.codegen.document.model.access import Requirement, Scheme, Server, Variable
 from retinue.codegen.document.model.calls import Call, StreamSwitch
 from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.extras import extra_fields
 from retinue.codegen.document.model.fields import fields_of, find_field, find_input
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.inline import is_record
@@ -114,6 +115,7 @@ __all__ = [
     "Union",
     "Variable",
     "Wire",
+    "extra_fields",
     "fields_of",
     "find_field",
     "find_input",

@@ -12,6 +12,7 @@ import org.eclipse.jetty.servlet.ServletHolder
 import org.springframework.beans.factory.support.RootBeanDefinition
 import org.springframework.web.context.support.GenericWebApplicationContext
 import org.springframework.web.servlet.DispatcherServlet
+import org.springframework.web.servlet.mvc.method.annotation.ExceptionHandlerExceptionResolver
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerAdapter
 import org.springframework.web.servlet.mvc.method.annotation.RequestMappingHandlerMapping
 
@@ -28,6 +29,7 @@ fun serving(use: (Int) -> Unit) {
     mapping.propertyValues.add("urlDecode", false).add("alwaysUseFullPath", true)
     context.registerBeanDefinition("mapping", mapping)
     context.registerBeanDefinition("adapter", RootBeanDefinition(RequestMappingHandlerAdapter::class.java))
+    context.registerBeanDefinition("resolver", RootBeanDefinition(ExceptionHandlerExceptionResolver::class.java))
     val holder = ServletHolder(DispatcherServlet(context)).apply { initOrder = 0 }
     holder.registration.setMultipartConfig(MultipartConfigElement("", 100_000, 100_000, 100_000))
     val server = Server(java.net.InetSocketAddress("127.0.0.1", 0))

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from tests.codegen.wire import streams, undeclared
 from tests.support.generated import api, record, ref
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
@@ -223,11 +224,26 @@ ANSWERS = [
         f"\ufeff: ping\r\n\r\ndata:{OSLO}\r\nother: 1\r\n\r\ndata: cut",
         [{"data": SCANS[0]}],
     ),
+    Answer(
+        "data",
+        {"text/event-stream": SCAN},
+        "text/event-stream",
+        f": ping\n\nevent: scan\ndata: {OSLO}\n\ndata: {{\ndata: {OSLO[1:]}\n\ndata: [DONE]\n\ndata: 1\n\n",
+        [SCANS[0], SCANS[0]],
+    ),
+    Answer(
+        "untyped",
+        {"text/event-stream": {"schema": TEXT}},
+        "text/event-stream",
+        f"id: 1\ndata: {OSLO}\n\n",
+        [{"id": "1", "data": OSLO}],
+    ),
+    Answer("implied", {"application/jsonl": SCAN}, "application/jsonl", f"{OSLO}\n", [SCANS[0]]),
 ]
 
 
 def document(server="http://127.0.0.1:1"):
-    paths = {}
+    paths = dict(streams.PATHS)
     for call in CALLS:
         method, path = call.route.split()
         reply = (
@@ -252,4 +268,6 @@ def document(server="http://127.0.0.1:1"):
             "responses": {"200": {"content": answer.declared}},
         }
         paths[f"/answers/{answer.id}"] = {"get": operation}
-    return api(SCHEMAS, paths, "3.2.0", mediaTypes={"Scan": SCAN}) | {"servers": [{"url": server}]}
+    return api(SCHEMAS | streams.SCHEMAS | undeclared.SCHEMAS, paths, "3.2.0", mediaTypes={"Scan": SCAN}) | {
+        "servers": [{"url": server}]
+    }

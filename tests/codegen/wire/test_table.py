@@ -9,6 +9,7 @@ import sys
 import httpx2
 import pytest
 
+from tests.codegen.wire import streams
 from tests.codegen.wire.table import ANSWERS, CALLS, SENT, document
 from tests.codegen.wire.test_interop import HERE, bundle, in_any_case, serving
 from tests.support.api import declare, serve_api
@@ -136,6 +137,32 @@ def test_a_server_reads_the_requests(folder, server):
     assert documented.status_code == (200 if is_python else 404)
 
 
+@pytest.mark.parametrize("server", ["fastapi", "hono"])
+def test_a_server_streams(folder, server):
+    (folder / "file.bin").write_bytes(streams.FILE)
+    command = (
+        [sys.executable, HERE / "streams_server.py"]
+        if server == "fastapi"
+        else bundle(folder, "streams_server.mjs", "hono", ["table"])
+    )
+    with serving(command, folder) as started:
+        streams.check_server(address := started())
+        if server == "hono":
+            streams.check_undeclared_fields(address)
+
+
+def test_an_agents_tool_shows_a_sequence_as_its_items(project, recorder):
+    declare(project, document(recorder.url))
+    answers = [answer for answer in ANSWERS if answer.id in ("data", "ndjson", "implied")]
+    calls = [*(api_call(answer.id) for answer in answers), api_call("data", select="town")]
+    project.server.script = [turn(calls=[call.calls[0] for call in calls]), say("Done.")]
+
+    project.run("ask", "coder", "Go.", "--api", "notes", *OPEN)
+
+    shown = [json.loads(result.removeprefix("HTTP 200 OK")) for result in project.results]
+    assert shown == [*(answer.result for answer in answers), answers[1].result]
+
+
 def test_the_mocks_tell_the_requests_apart(folder):
     script = 'import * as mocks from "./table/msw/index.js";\n'
     made = [
@@ -153,7 +180,7 @@ def test_the_mocks_tell_the_requests_apart(folder):
     assert json.loads(seen) == [[call.id, call.input.get("path", {}), echoed(call)] for call in SENT]
 
 
-def test_spring_reads_the_requests(tmp_path):
+def test_spring_reads_the_requests_and_streams(tmp_path):
     options = {"kotlin": {"package": "table", "jackson": 3 if BOOT_JARS else 2}}
     artifacts = generate(document(), ["kotlin", "kotlin-spring"], options=options)
     assert artifacts.manifest.issues == []
@@ -168,6 +195,8 @@ def test_spring_reads_the_requests(tmp_path):
         port = int(process.stdout.readline())
         assert [exchange(port, "/v1", call) for call in SENT] == list(map(answer_to, SENT))
         received = [json.loads(process.stdout.readline()) for _ in SENT]
+        streams.check_server(f"http://127.0.0.1:{port}/v1")
+        streams.check_undeclared_fields(f"http://127.0.0.1:{port}/v1")
 
     assert received == [[call.id, list(call.input.values())] for call in SENT]
 

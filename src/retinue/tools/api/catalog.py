@@ -125,6 +125,8 @@ class ApiOperation(Struct, frozen=True, kw_only=True):
     parameters: tuple[ArgumentSlot, ...] = ()
     body: Body | None = None
     accept: str = ""
+    framing: str = ""
+    """The kind of sequence of JSON items that the operation may answer with: data, lines or records."""
     returns: str = ""
     """The outline of a successful response, such as `[{id, name, owner {login}}]`."""
     security: tuple[AuthScheme, ...] = ()

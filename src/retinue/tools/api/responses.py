@@ -2,18 +2,25 @@
 
 import re
 from contextlib import suppress
+from itertools import takewhile
 
 import msgspec
 from msgspec import Raw, Struct
 
 from retinue.codegen.generators.python_http.runtime.encoding import charset
 from retinue.codegen.generators.python_http.runtime.parts import Splitter
+from retinue.codegen.generators.python_http.runtime.sequences import Framing
 from retinue.core.ports.tools import Output
 from retinue.tools.api.catalog import ApiOperation
 from retinue.tools.api.selecting import select
 
 _SHOWN_HEADERS = re.compile("location|link|retry-after|www-authenticate|x-total-count|x-next-page|etag|allow")
 _ONE_JSON_TEXT = re.compile(r"(?<!nd)json(?![l-])")
+_SEQUENCE_TYPES = {
+    "data": re.compile("event-stream"),
+    "lines": re.compile(r"jsonl|ndjson|json-lines|stream\+json"),
+    "records": re.compile("json-seq"),
+}
 _GATEWAY_STATUSES = (502, 504)
 
 
@@ -43,7 +50,7 @@ class _GraphqlReply(Struct):
 def format_response(response: ApiResponse, operation: ApiOperation, fields: str, *, is_write: bool) -> Output:
     """Return a response as a tool's output, with its body trimmed to the `fields` that were selected."""
     error = "http_error" if response.status >= 400 else None
-    body = _as_json(response.content)
+    body = _as_json(_items(response, operation.framing) or response.content)
     is_not_json = body is None and bool(response.content)
     shown = {
         name: text
@@ -77,6 +84,24 @@ def _notes(response: ApiResponse, *, is_write: bool) -> list[str]:
     if is_write and response.status in _GATEWAY_STATUSES:
         notes.append("The server behind the gateway may have acted. Find out before you send this again.")
     return notes
+
+
+def _items(response: ApiResponse, kind: str) -> bytes | None:
+    """Return a sequence's items as one JSON array, or None if the body is not a sequence of JSON texts."""
+    media_type = response.headers.get("content-type", "")
+    if not (kind and _SEQUENCE_TYPES[kind].search(media_type.lower())):
+        return None
+    if kind == "data":
+        # The events are read as text, so that numbers stay as they were written.
+        content = response.content.decode(errors="replace").encode()
+        texts = (event["data"].strip() for event in Framing("events").read(content, "text/event-stream"))
+        pieces = [text.encode() for text in takewhile("[DONE]".__ne__, texts)]
+    else:
+        pieces = response.content.split(b"\n" if kind == "lines" else b"\x1e")
+        if response.cut and _as_json(pieces[-1]) is None:
+            pieces.pop()
+    items = [_as_json(piece) for piece in pieces if piece.strip()]
+    return b"[%b]" % b",".join(filter(None, items)) if items and all(items) else None
 
 
 def _as_json(content: bytes) -> bytes | None:

@@ -116,6 +116,12 @@ class Reply(Struct, frozen=True):
     """The possible bodies, the preferred one first. It is empty if there is no body."""
     headers: tuple[Header, ...] = ()
 
+    @property
+    def streamable(self) -> tuple[Payload, ...]:
+        """The bodies that a server may send piece by piece: a success's bytes, and its sequences of text."""
+        payloads = self.payloads if self.success else ()
+        return tuple(one for one in payloads if one.medium == "binary" or (one.framing and not one.parts))
+
 
 class Wire(Struct, frozen=True):
     """The description of how one operation's request and responses are sent."""

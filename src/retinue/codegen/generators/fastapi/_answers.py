@@ -1,12 +1,13 @@
 """Turns what a service returns into a response. A reply that the document forbids is a server error."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncIterable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from fastapi import Response
 from fastapi.exceptions import ResponseValidationError
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
 from ..python_http.runtime.encoding import header_value
@@ -16,7 +17,7 @@ from .replies import Reply
 _QUALITY = re.compile(r";\s*q=([01](?:\.[0-9]*)?)")
 
 
-def write_response(route: Route, answer: Any, accept: str) -> Response:
+def write_response(route: Route, answer: Any, accept: str, arguments: Mapping[str, Any]) -> Response:
     if isinstance(answer, Response):
         return answer
     reply = answer if isinstance(answer, Reply) else Reply(route.usual_status, answer)
@@ -24,8 +25,8 @@ def write_response(route: Route, answer: Any, accept: str) -> Response:
     if bodies is None and reply.status != route.usual_status:
         raise _fault(route, f"the status {reply.status} is not declared")
     if bodies and reply.status not in (204, 205, 304):
-        content, content_type = _content(route, _chosen(route, bodies, reply, accept), reply)
-        response = Response(content, reply.status, media_type=header_value("Content-Type", content_type))
+        body = _chosen(route, _candidates(route, bodies, reply, arguments), reply, accept)
+        response = _with_body(route, body, reply)
         if len(bodies) > 1:
             response.headers["Vary"] = "Accept"
     elif reply.body is None:
@@ -39,6 +40,55 @@ def write_response(route: Route, answer: Any, accept: str) -> Response:
     return response
 
 
+def _is_source(value: object) -> bool:
+    return isinstance(value, Iterator | AsyncIterable | Path)
+
+
+def _can_stream(body: Body) -> bool:
+    return not essence(body.media_type).startswith("multipart/") if body.framing else body.medium == "binary"
+
+
+def _with_body(route: Route, body: Body, reply: Reply[Any]) -> Response:
+    if not _is_source(reply.body):
+        content, content_type = _content(route, body, reply)
+        return Response(content, reply.status, media_type=header_value("Content-Type", content_type))
+    if not (route.stream and _can_stream(body)):
+        raise _fault(route, f"{body.media_type} cannot be streamed")
+
+    def write(item: Any) -> bytes:
+        return _content(route, body, Reply(reply.status, [item]))[0]
+
+    content_type = body.encode([] if body.framing else b"", reply.media_type)[1]
+    return route.stream(body, reply.body, reply.status, header_value("Content-Type", content_type), write)
+
+
+def _candidates(
+    route: Route, bodies: Sequence[Body], reply: Reply[Any], arguments: Mapping[str, Any]
+) -> Sequence[Body]:
+    """Return the bodies that are left once it is known whether the reply is a sequence."""
+    if reply.media_type:
+        return bodies
+    if _is_source(reply.body):
+        bodies = list(filter(_can_stream, bodies)) or bodies
+    if hasattr(reply.body, "read") or not isinstance(reply.body, Iterator | AsyncIterable | list | tuple):
+        is_sequence = False
+    elif route.switch:
+        is_sequence = _argument(arguments, route.switch[0]) == route.switch[1]
+    else:
+        return bodies
+    return [body for body in bodies if bool(body.framing) == is_sequence] or bodies
+
+
+def _argument(value: Any, keys: Sequence[str]) -> object:
+    for key in keys:
+        if isinstance(value, BaseModel):
+            value = {
+                field.alias or name: getattr(value, name) for name, field in type(value).model_fields.items()
+            }
+        value = value.get(key) if isinstance(value, Mapping) else None
+    return value
+
+
 def _chosen(route: Route, bodies: Sequence[Body], reply: Reply[Any], accept: str) -> Body:
     if reply.media_type:
         if body := body_for(bodies, reply.media_type):
@@ -46,7 +96,7 @@ def _chosen(route: Route, bodies: Sequence[Body], reply: Reply[Any], accept: str
         raise _fault(route, f"the media type {reply.media_type} is not declared for {reply.status}")
     if len(bodies) == 1:
         return bodies[0]
-    suitable = [body for body in bodies if body.suits(reply.body)]
+    suitable = [body for body in bodies if _is_source(reply.body) or body.suits(reply.body)]
     if isinstance(reply.body, str):  # a model in JSON would take a string too, and then refuse it
         suitable = [body for body in suitable if _fits(body, reply.body)]
     return max(suitable or bodies[:1], key=lambda body: _quality(body, accept))

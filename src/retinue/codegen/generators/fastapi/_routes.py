@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from fastapi import Response
+
 from ..python_http.runtime.bodies import Body
 from ..python_http.runtime.encoding import Slot
 
@@ -23,6 +25,10 @@ class Route:
     bodies: Sequence[Body] = ()
     body_required: bool = False
     replies: Mapping[str, Sequence[Body]] = field(default_factory=dict)
+    stream: Callable[..., Response] | None = None
+    """Makes the response for a body that is sent piece by piece, if the operation has one."""
+    switch: tuple[Sequence[str], object] | None = None
+    """The argument that asks for a sequence, followed by the keys inside it, and the value that does."""
     security: Sequence[Mapping[str, Sequence[str]]] = ()
     """The alternative ways to authenticate, each with the scopes by scheme."""
     summary: str = ""

@@ -150,7 +150,7 @@ def _endpoint(
         }
         arguments = await read_arguments(request, route, in_path, keys, most_bytes)
         answer = await invoke(method, **arguments, **({"caller": caller} if route.security else {}))
-        response = write_response(route, answer, request.headers.get("accept", "*/*"))
+        response = write_response(route, answer, request.headers.get("accept", "*/*"), arguments)
         response.raw_headers += shared.raw_headers  # the headers that dependencies have set
         return response
 

@@ -1,5 +1,7 @@
 """An operation's `Route` for the run-time files, and its method in a service's protocol."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from retinue.codegen.authoring import (
@@ -8,6 +10,8 @@ from retinue.codegen.authoring import (
     Member,
     NotSupported,
     Operation,
+    Payload,
+    Ref,
     Reply,
     Snippet,
     Wire,
@@ -16,8 +20,9 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators.fastapi.replies import NAMES
 from retinue.codegen.generators.python_http import literals
-from retinue.codegen.generators.python_http.annotations import either, model_type, payload_type
+from retinue.codegen.generators.python_http.annotations import choices_of, either, model_type, payload_type
 from retinue.codegen.generators.python_http.literals import call, mapping, sequence
+from retinue.codegen.generators.python_http.publishing import source
 from retinue.codegen.generators.python_http.signatures import (
     argument_names,
     documentation,
@@ -51,6 +56,12 @@ def _extra_arguments(operation: Operation, wire: Wire) -> list[str]:
         "content_type": has_choice(wire.bodies),
     }
     return [name for name, is_needed in extras.items() if is_needed]
+
+
+def _from_streams(member: Member, name: str) -> str:
+    """Publish the run-time file for streams, and import a name from it."""
+    member.register("server/_streams.py", name, source=source(__file__, "_streams.py"))
+    return name
 
 
 class RouteConstant(Member):
@@ -97,11 +108,25 @@ class RouteConstant(Member):
             bodies=literals.bodies_of(self, wire.bodies, is_read=True),
             body_required=bool(wire.bodies) and subject.body_required,
             replies=literals.replies_of(self, wire, is_read=False),
+            stream=_from_streams(self, "stream") if any(reply.streamable for reply in wire.replies) else "",
+            switch=self._switch(wire, names),
             security=sequence(list(map(literal, security))) if is_secured(subject) else "",
             summary=quoted(subject.summary) if subject.summary else "",
             deprecated=subject.deprecated,
         )
         return f"{self.identifier(subject)} = {code}"
+
+    def _switch(self, wire: Wire, names: Sequence[str]) -> Snippet:
+        has_sequence = any(payload.framing for reply in wire.replies for payload in reply.payloads)
+        if not (has_sequence and (switch := self.document.call(self.subject).switch)):
+            return ""
+        arguments = {(slot.place, slot.name): name for slot, name in zip(wire.parameters, names, strict=True)}
+        keys = (
+            switch.parameter
+            if switch.parameter[0] == "body"
+            else [arguments[switch.parameter[0], switch.parameter[1]]]
+        )
+        return f"({literal(list(keys))}, {literal(switch.value)})"
 
 
 class ServiceMethod(Member):
@@ -148,4 +173,12 @@ class ServiceMethod(Member):
         return line if len(line) < LINE_CHARACTERS else "(\n" + indented("\n| ".join(choices), INDENT) + "\n)"
 
     def _body_types(self, reply: Reply) -> list[Snippet]:
-        return [payload_type(self, payload) for payload in reply.payloads] or ["None"]
+        types = [payload_type(self, payload) for payload in reply.payloads]
+        return [*types, *map(self._source_type, reply.streamable)] or ["None"]
+
+    def _source_type(self, payload: Payload) -> Snippet:
+        if not (model := payload.model) or not payload.item:
+            return _from_streams(self, "Chunks")
+        while isinstance(model.schema, Ref):
+            model = self.document.models[model.schema.target]
+        return f"{_from_streams(self, 'Items')}[{either(choices_of(self, model, payload.item))}]"

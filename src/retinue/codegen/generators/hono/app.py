@@ -89,6 +89,7 @@ class HonoApp(Projection[Api]):
         )
         self.register("hono", "type Hono")
         publish_runtime(self, "hono", "wire.ts", "encoding.ts", "decoding.ts", "routing.ts")
+        self.publish("hono/trimming.ts", f"// {BANNER}\n\n{template(__file__, 'trimming.ts')}")
         document, operations = self.document, subject.operations
         services = [
             f"{key(tag.name.camel)}: {self.insert(HonoService, tag)}<Caller, E>;" for tag in subject.tags

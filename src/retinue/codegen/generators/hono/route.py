@@ -1,7 +1,8 @@
 """Describes an operation as the `Route` that `server.ts` serves."""
 
 from retinue.codegen.authoring import Operation, Payload, Snippet, Wire, listed, quoted
-from retinue.codegen.generators.hono.signature import HonoProjection
+from retinue.codegen.generators.hono.outlines import outline_member
+from retinue.codegen.generators.hono.signature import HonoProjection, stream_switch
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     block,
@@ -75,17 +76,18 @@ class HonoRoute(HonoProjection):
         return payload_literal(self, payload, *schema, *mask_member(self, payload), to_read=True)
 
     def _replies(self, wire: Wire) -> list[Snippet]:
-        all_payloads = [payload for reply in wire.replies for payload in reply.payloads]
-        if all(
-            payload.media_type == "application/json" and not mask_member(self, payload)
-            for payload in all_payloads
-        ):
-            return []
-        replies = []
+        replies, is_plain = [], True
         for reply in wire.replies:
-            payloads = [
-                payload_literal(self, payload, *mask_member(self, payload), to_read=False)
-                for payload in reply.payloads
-            ]
+            payloads = []
+            for payload in reply.payloads:
+                more = [*mask_member(self, payload), *outline_member(self, payload)]
+                if payload in reply.streamable:
+                    more.append(f"sender: {self.streaming()}.{'items' if payload.framing else 'bytes'}")
+                is_plain = is_plain and payload.media_type == "application/json" and not more
+                payloads.append(payload_literal(self, payload, *more, to_read=False))
             replies.append(listed(f"{status_key(reply)}: [", payloads, "]", INDENT))
-        return [f"replies: {record(replies)}"]
+        members = [] if is_plain else [f"replies: {record(replies)}"]
+        if switch := stream_switch(self.document, self.subject):
+            place, *keys = switch.parameter
+            members.append(f"switch: {literal([[GROUPS.get(place, place), *keys], switch.value])}")
+        return members

@@ -6,6 +6,7 @@ import type { StatusCode } from "hono/utils/http-status";
 import * as decoding from "./decoding.js";
 import * as encoding from "./encoding.js";
 import { isSelected, pathReader, type Selector } from "./routing.js";
+import { trimmed, type Outline } from "./trimming.js";
 import { forStatus, forType, masked, own, textOf } from "./wire.js";
 import type { Group, Payload, Scheme, Slots, Validator } from "./wire.js";
 
@@ -77,7 +78,19 @@ export interface Route {
   bodies?: Payload[];
   needsBody?: boolean;
   /** The media types by status, the default first. If absent, every body is JSON. */
-  replies?: Record<string, Payload[]>;
+  replies?: Record<string, ReplyPayload[]>;
+  /** The keys of the input that asks for the sequence, and the value that does. */
+  switch?: [keys: string[], value: unknown];
+}
+
+interface ReplyPayload extends Payload {
+  outline?: Outline;
+  /** Sends a body that is a generator or a stream. */
+  sender?: {
+    takes(body: unknown): boolean;
+    headers: Record<string, string>;
+    send(source: never, type: string, write: (item: unknown) => unknown): ReadableStream<Uint8Array>;
+  };
 }
 
 interface Application<E extends Env> extends Settings<E> {
@@ -221,7 +234,18 @@ async function inputOf(route: Route, texts: Map<string, string>, c: Context, lim
   return input;
 }
 
-function respond(route: Route, reply: Reply, c: Context): Response {
+/** Returns the reply's media type: the one it names, the one that its stream is for, or the default. */
+function payloadOf(route: Route, reply: Reply, input: object): ReplyPayload | undefined {
+  const payloads: ReplyPayload[] = forStatus(route.replies, reply.status) ?? [{ type: "application/json", medium: "json" }];
+  if (reply.contentType) return forType(payloads, reply.contentType);
+  const streamed = payloads.filter((one) => one.sender?.takes(reply.body));
+  const asked = route.switch?.[0].reduce<unknown>((inner, name) => Object(inner)[name], input);
+  const switched = route.switch && streamed.find((one) => !!one.framing === (asked === route.switch?.[1]));
+  const whole = payloads.find((one) => !one.framing || Array.isArray(reply.body));
+  return switched ?? streamed[0] ?? whole ?? payloads[0];
+}
+
+function respond(route: Route, reply: Reply, input: object, c: Context): Response {
   const given: [string, unknown][] = [];
   if (reply.headers instanceof Headers) reply.headers.forEach((text, name) => given.push([name, text]));
   else given.push(...Object.entries(reply.headers ?? {}));
@@ -231,10 +255,25 @@ function respond(route: Route, reply: Reply, c: Context): Response {
   }
   const status = reply.status as StatusCode;
   if (reply.body === undefined || [204, 205, 304].includes(status)) return c.newResponse(null, status);
-  const payloads = forStatus(route.replies, status) ?? [{ type: "application/json", medium: "json" }];
-  const payload = reply.contentType ? forType(payloads, reply.contentType) : payloads[0];
+  const payload = payloadOf(route, reply, input);
   if (!payload) throw new TypeError(`${route.operation} declares no such body for the status ${status}.`);
-  const [content, type] = encoding.body(payload, masked(payload, reply.body), reply.contentType);
+  const written = (body: unknown) => {
+    const shown = masked(payload, body);
+    return encoding.body(payload, payload.outline ? trimmed(shown, [payload.outline]) : shown, reply.contentType);
+  };
+  if (payload.sender?.takes(reply.body)) {
+    const [, type] = written([]);
+    const stream = payload.sender.send(reply.body as never, type, (item) => written([item])[0]);
+    const isOwn = (name: string) => given.some(([own]) => own.toLowerCase() === name.toLowerCase());
+    for (const [name, value] of Object.entries(payload.sender.headers)) if (!isOwn(name)) c.header(name, value);
+    c.header("Content-Type", type);
+    if (c.req.method === "HEAD") stream.cancel().catch(() => {}); // Hono drops the body
+    return c.newResponse(stream, status);
+  }
+  if (payload.framing && !Array.isArray(reply.body)) {
+    throw new TypeError(`${route.operation} must answer with the items of its ${payload.type}.`);
+  }
+  const [content, type] = written(reply.body);
   const charset = (payload.medium === "text" || type === "text/plain") && !/charset=/i.test(type) ? "; charset=utf-8" : "";
   if (typeof content !== "string") c.header("Content-Length", String(content.size));
   c.header("Content-Type", type + charset);
@@ -324,7 +363,7 @@ export function serve<E extends Env>(
       }
       if (!service?.[route.operation]) return c.json({ message: `${route.operation} is not implemented.` }, 501);
       const reply = await service[route.operation]!(input, c);
-      return "arrayBuffer" in reply ? reply : respond(route, reply, c);
+      return "arrayBuffer" in reply ? reply : respond(route, reply, input, c);
     });
   }
   return app;

@@ -1,6 +1,7 @@
 """The types of a handler's request and of its replies."""
 
 from retinue.codegen.authoring import (
+    Document,
     GeneratorInfo,
     NotSupported,
     Operation,
@@ -8,6 +9,7 @@ from retinue.codegen.authoring import (
     Projection,
     Reply,
     Snippet,
+    StreamSwitch,
     Wire,
     quoted,
 )
@@ -17,6 +19,7 @@ from retinue.codegen.generators.typescript_wire import (
     bodies_of,
     body_type,
     media_type,
+    publish_runtime,
     record,
     type_of,
     union,
@@ -24,6 +27,12 @@ from retinue.codegen.generators.typescript_wire import (
 from retinue.codegen.lang.typescript import LANGUAGE, file_stem
 
 INFO = GeneratorInfo("hono")
+
+
+def stream_switch(document: Document, operation: Operation) -> StreamSwitch | None:
+    """Return the input that tells whether a source yields items or bytes, if it may yield either."""
+    has_choice = any(len(reply.streamable) > 1 for reply in document.wire(operation).replies)
+    return document.call(operation).switch if has_choice else None
 
 
 class HonoProjection(Projection[Operation]):
@@ -35,6 +44,12 @@ class HonoProjection(Projection[Operation]):
     @staticmethod
     def export_path(subject: Operation) -> str:
         return f"hono/operations/{file_stem(subject.tag)}.ts"
+
+    def streaming(self) -> Snippet:
+        """Publish and import `streaming.ts`, and return its name."""
+        publish_runtime(self, "hono", "streaming.ts")
+        self.register("hono/streaming.ts", "* as $streaming")  # no operation's name has a `$`
+        return "$streaming"
 
     def wire(self) -> Wire:
         """Return the operation's wire format. Raises `NotSupported` if no route can serve it."""
@@ -109,6 +124,7 @@ class HonoReply(HonoProjection):
         for index, reply in enumerate(replies):
             status = f"status: {_statuses(reply, replies[:index])}"
             bodies = [self._body(payload, reply) for payload in reply.payloads] or [["body?: undefined"]]
+            bodies += [self._source(payload, reply) for payload in reply.streamable]
             choices += [record([status, *body], ";") for body in bodies]
         if not any(reply.success for reply in replies):  # a document may describe only errors
             choices.insert(0, "{ status: server.Status<2>; body?: unknown }")
@@ -118,7 +134,20 @@ class HonoReply(HonoProjection):
         body = f"body: {body_type(self, payload, binary='server.Bytes')}"
         if len(reply.payloads) == 1 and "*" not in payload.media_type:
             return [body]
-        return [f"contentType{'?' if payload is reply.payloads[0] else ''}: {media_type(payload)}", body]
+        whole = next((one for one in reply.payloads if not one.framing), None)
+        is_implied = payload is reply.payloads[0] or (payload is whole and not payload.model)
+        return [f"contentType{'?' if is_implied else ''}: {media_type(payload)}", body]
+
+    def _source(self, payload: Payload, reply: Reply) -> list[Snippet]:
+        """Return the members of a reply whose body is sent piece by piece."""
+        item = f"{body_type(self, payload)}[number]" if payload.framing else "Uint8Array"
+        body = f"body: {self.streaming()}.Source<{item}>"
+        if len(reply.payloads) == 1 and "*" not in payload.media_type:
+            return [body]
+        switch = stream_switch(self.document, self.subject)
+        usual = next((one for one in reply.streamable if not (switch and one.framing)), reply.streamable[0])
+        is_implied = payload is usual or (switch and payload is switch.payload)
+        return [f"contentType{'?' if is_implied else ''}: {media_type(payload)}", body]
 
 
 def _statuses(reply: Reply, earlier: tuple[Reply, ...]) -> Snippet:

@@ -1,5 +1,6 @@
 import com.fasterxml.jackson.core.JsonParser
 import com.fasterxml.jackson.core.JsonProcessingException
+import com.fasterxml.jackson.databind.AnnotationIntrospector
 import com.fasterxml.jackson.databind.BeanProperty
 import com.fasterxml.jackson.databind.DeserializationContext
 import com.fasterxml.jackson.databind.JsonDeserializer
@@ -23,6 +24,9 @@ internal typealias JsonException = JsonProcessingException
 internal val mapper: ObjectMapper = ObjectMapper()
     .registerModules(ObjectMapper.findModules().filter { it.javaClass.simpleName == "JavaTimeModule" })
     .disable(SerializationFeature.WRITE_DATES_AS_TIMESTAMPS)
+
+internal fun mapperWith(introspector: AnnotationIntrospector): ObjectMapper =
+    mapper.copy().setAnnotationIntrospector(introspector)
 
 internal fun textNode(text: String): JsonNode = TextNode(text)
 

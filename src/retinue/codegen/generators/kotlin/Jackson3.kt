@@ -1,5 +1,6 @@
 import tools.jackson.core.JacksonException
 import tools.jackson.core.JsonParser
+import tools.jackson.databind.AnnotationIntrospector
 import tools.jackson.databind.BeanProperty
 import tools.jackson.databind.DeserializationContext
 import tools.jackson.databind.JsonNode
@@ -20,7 +21,12 @@ class ModelDeserializer(private val reader: Reader<*>? = null) : ValueDeserializ
 
 internal typealias JsonException = JacksonException
 
-internal val mapper: ObjectMapper = JsonMapper.builder().disable(MapperFeature.SORT_PROPERTIES_ALPHABETICALLY).build()
+private fun builder() = JsonMapper.builder().disable(MapperFeature.SORT_PROPERTIES_ALPHABETICALLY)
+
+internal val mapper: ObjectMapper = builder().build()
+
+internal fun mapperWith(introspector: AnnotationIntrospector): ObjectMapper =
+    builder().annotationIntrospector(introspector).build()
 
 internal fun textNode(text: String): JsonNode = StringNode(text)
 

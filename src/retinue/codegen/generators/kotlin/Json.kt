@@ -2,6 +2,7 @@ import com.fasterxml.jackson.annotation.JacksonAnnotationsInside
 import com.fasterxml.jackson.annotation.JsonAutoDetect
 import com.fasterxml.jackson.annotation.JsonAutoDetect.Visibility
 import com.fasterxml.jackson.annotation.JsonInclude
+import com.fasterxml.jackson.annotation.JsonIncludeProperties
 import com.fasterxml.jackson.annotation.JsonProperty
 import com.fasterxml.jackson.annotation.JsonValue
 import com.fasterxml.jackson.core.JsonParser
@@ -25,6 +26,10 @@ import java.util.IdentityHashMap
 @JsonNaming
 @JsonDeserialize(using = ModelDeserializer::class)
 annotation class JsonModel
+
+/** Marks unknown properties that the schema does not ask for. A server sends only those that [names] lists. */
+@Target(AnnotationTarget.FIELD, AnnotationTarget.FUNCTION)
+annotation class Undeclared(val names: JsonIncludeProperties = JsonIncludeProperties())
 
 /** The value of a property that may be absent or null. `Present(null)` is null, and `null` is absent. */
 data class Present<out T>(@get:JsonValue val value: T)

@@ -16,6 +16,7 @@ from retinue.codegen.authoring import (
     Object,
     Schema,
     Snippet,
+    extra_fields,
     indented,
 )
 from retinue.codegen.generators.kotlin.catalog import SchemaPosition, element, unwrap
@@ -95,11 +96,14 @@ class DataClassRenderer:
         if hidden:
             rules.append(call("ignoring", map(literal, sorted(hidden))))
         methods = []
+        marks = self._extras_annotations(wrapped) if extras else []
         if extras and _ADDITIONAL in parts:
             # A recent Jackson would take the map's field for that property, and so lose the property.
             extras = [extras[0]._replace(prefix="@field:kotlin.jvm.Transient\n")]
             getter = next(name for n in itertools.count(1) if (name := _ADDITIONAL + "_" * n) not in parts)
-            methods = [f"@{use(self._projection, 'JsonAnyGetter')}\nprivate fun {getter}() = {_ADDITIONAL}"]
+            methods = ["".join(f"@{one}\n" for one in marks) + f"private fun {getter}() = {_ADDITIONAL}"]
+        elif extras:
+            extras = [extras[0]._replace(prefix="".join(f"@field:{one}\n" for one in marks))]
         if sum(prop.slots for prop in properties) >= CONSTRUCTOR_SLOTS:
             return self._wide_class(properties, extras, methods, rules, unions)
         parameters = [self._declaration(prop, "val") for prop in [*properties, *extras]]
@@ -203,12 +207,24 @@ class DataClassRenderer:
         if is_closed or self._is_parameter_group:
             return [], [*rules, "closed()"]
         code, reader = self._types.element(Anything(schema.at) if accepts_any else schema, (original.at,))
-        prefix = f"@field:{use(self._projection, 'JsonAnyGetter')}\n"
         map_type = f"Map<String, {code}>"
-        extras = _KotlinProperty(schema.at, prefix, _ADDITIONAL, map_type, "emptyMap()", False, "")
+        extras = _KotlinProperty(schema.at, "", _ADDITIONAL, map_type, "emptyMap()", False, "")
         if reader != "any":
             rules.append(f"additional({reader})")
         return [extras], rules
+
+    def _extras_annotations(self, wrapped: Schema) -> list[Snippet]:
+        """Return the annotations by which Jackson writes the unknown keys, and a server leaves them out."""
+        projection = self._projection
+        getter = use(projection, "JsonAnyGetter")
+        fields = extra_fields(projection.document, wrapped if isinstance(wrapped, Checked) else self._schema)
+        if fields is None:
+            return [getter]
+        names = [*fields, *([""] if "" in projection.document.properties(self._schema) else [])]
+        mark = use(projection, "Undeclared")
+        if names:
+            mark = call(mark, [call(use(projection, "JsonIncludeProperties"), map(literal, names))])
+        return [getter, mark]
 
     @property
     def _is_parameter_group(self) -> bool:

@@ -30,13 +30,20 @@ _ADAPTERS = {version: template(__file__, f"Jackson{version}.kt") for version in 
 _MOVED = re.compile(r"com\.fasterxml(?=\.jackson\.(?:core|databind))")
 LIBRARIES = {
     **dict.fromkeys(
-        ["JsonAnyGetter", "JsonInclude", "JsonProperty", "JsonUnwrapped", "JsonValue"],
+        [
+            "JsonAnyGetter",
+            "JsonInclude",
+            "JsonIncludeProperties",
+            "JsonProperty",
+            "JsonUnwrapped",
+            "JsonValue",
+        ],
         "com.fasterxml.jackson.annotation",
     ),
     "JsonNode": "com.fasterxml.jackson.databind",
     "BigInteger": "java.math",
     **dict.fromkeys(["EnumReader", "RecordReader", "UnionReader", "ValueReader"], "kotlin/json/Json.kt"),
-    **dict.fromkeys(["FilePart", "JsonModel", "Present", "WideModel"], "kotlin/json/Json.kt"),
+    **dict.fromkeys(["FilePart", "JsonModel", "Present", "Undeclared", "WideModel"], "kotlin/json/Json.kt"),
     **dict.fromkeys(["Reader", "reader"], "kotlin/json/Readers.kt"),
 }
 """The package or run-time file of each name that generated code may import."""

@@ -13,6 +13,15 @@ class Call internal constructor(val request: ServletWebRequest) {
 
     /** The headers to send with the reply. */
     val responseHeaders = HttpHeaders()
+
+    private val resources = ArrayDeque<AutoCloseable>()
+
+    /** Closes [resource] when the reply has been sent, has failed, or the client has left. */
+    fun <T : AutoCloseable> closing(resource: T): T = resource.also(resources::addLast)
+
+    internal fun close() {
+        resources.removeFirstOrNull()?.use { close() }
+    }
 }
 
 /** Your security check. */
@@ -41,7 +50,12 @@ abstract class Reply internal constructor(internal val answer: Answer) {
     val status: Int get() = answer.status
 }
 
-/** A reply as it is sent. Its content is a String or a ByteArray. */
+/** Content that writes itself to the response. */
+internal interface Streamed {
+    fun send(answer: Answer, call: Call)
+}
+
+/** A reply as it is sent. Its content is a String, a ByteArray or [Streamed]. */
 class Answer internal constructor(
     internal val status: Int,
     internal val contentType: String? = null,

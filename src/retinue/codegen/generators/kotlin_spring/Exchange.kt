@@ -3,9 +3,14 @@ import ROOT.json.Gathering
 import ROOT.json.Mismatch
 import ROOT.json.Problem
 import ROOT.json.Reader
-import ROOT.json.mapper
+import ROOT.json.Undeclared
+import ROOT.json.mapperWith
 import ROOT.json.mismatch
 import ROOT.json.shallow
+import com.fasterxml.jackson.annotation.JsonIncludeProperties
+import com.fasterxml.jackson.databind.cfg.MapperConfig
+import com.fasterxml.jackson.databind.introspect.Annotated
+import com.fasterxml.jackson.databind.introspect.JacksonAnnotationIntrospector
 import java.io.IOException
 import java.nio.ByteBuffer
 import java.nio.charset.CharacterCodingException
@@ -17,16 +22,26 @@ import org.springframework.web.context.request.ServletWebRequest
 
 /**
  * Handles one request. In [route], `{}` stands for a parameter, and braces around a pattern for one that spans
- * segments. A fixed query follows after a space.
+ * segments. A fixed query follows after a space. Returns null if the reply has been streamed.
  */
-internal fun serve(request: ServletWebRequest, route: String, handle: Exchange.() -> Reply): ResponseEntity<ByteArray> {
+internal fun serve(request: ServletWebRequest, route: String, handle: Exchange.() -> Reply): ResponseEntity<ByteArray>? {
     val call = Call(request)
-    val answer = try {
-        Exchange(call, route).handle().answer
-    } catch (refusal: Refusal) {
-        val body = mapOf("message" to refusal.message, "issues" to refusal.problems.map(::described))
-        Answer(refusal.status, "application/json", jsonBytes(body))
+    try {
+        val answer = try {
+            Exchange(call, route).handle().answer
+        } catch (refusal: Refusal) {
+            val body = mapOf("message" to refusal.message, "issues" to refusal.problems.map(::described))
+            Answer(refusal.status, "application/json", jsonBytes(body))
+        }
+        if (answer.content !is Streamed) return responseOf(answer, call)
+        answer.content.send(answer, call)
+        return null
+    } finally {
+        call.close()
     }
+}
+
+private fun responseOf(answer: Answer, call: Call): ResponseEntity<ByteArray> {
     var type = answer.contentType?.let { runCatching { MediaType.parseMediaType(it) }.getOrNull() }
     if (answer.content is String && type != null && type.charset == null) type = MediaType(type, Charsets.UTF_8)
     val content = answer.content
@@ -36,7 +51,15 @@ internal fun serve(request: ServletWebRequest, route: String, handle: Exchange.(
     return response.contentType(type ?: MediaType.APPLICATION_OCTET_STREAM).body(bytes)
 }
 
-internal fun jsonBytes(value: Any?): ByteArray = mapper.writeValueAsBytes(value)
+private class DeclaredOnly : JacksonAnnotationIntrospector() {
+    override fun findPropertyInclusionByName(config: MapperConfig<*>?, member: Annotated): JsonIncludeProperties.Value? =
+        member.getAnnotation(Undeclared::class.java)?.let { JsonIncludeProperties.Value.from(it.names) }
+            ?: super.findPropertyInclusionByName(config, member)
+}
+
+private val replyMapper = mapperWith(DeclaredOnly())
+
+internal fun jsonBytes(value: Any?): ByteArray = replyMapper.writeValueAsBytes(value)
 
 private fun described(problem: Problem) = mapOf("path" to problem.place, "message" to problem.message)
 

@@ -15,14 +15,14 @@ internal class Selector(private val place: String, private val name: String, pri
 internal class Route(
     val method: String,
     val path: String,
-    val handle: (ServletWebRequest) -> ResponseEntity<ByteArray>,
+    val handle: (ServletWebRequest) -> ResponseEntity<ByteArray>?,
     vararg val selectors: Selector,
 ) {
     fun takes(given: String) = given == method || given == "HEAD" && method == "GET"
 }
 
 /** Passes a request that Spring matched with [pattern] to the first of [routes] that fits it. */
-internal fun dispatch(request: ServletWebRequest, pattern: String, routes: List<Route>): ResponseEntity<ByteArray> {
+internal fun dispatch(request: ServletWebRequest, pattern: String, routes: List<Route>): ResponseEntity<ByteArray>? {
     val path = unmountedPath(request, pattern)
     val onPath = routes.filter { matchPath(it.path, path, isWhole = true) != null }
     val withMethod = onPath.filter { it.takes(request.request.method) }

@@ -3,6 +3,7 @@ import ROOT.json.textNode
 import ROOT.json.textOrNull
 import com.fasterxml.jackson.databind.JsonNode
 
+private const val FAILURE_EVENT = "event: error\ndata: {\"error\":{\"message\":\"The server failed.\"}}\n\n"
 private val LINE_END = Regex("\r\n|[\r\n]")
 
 /** How the items of a body are set apart. */
@@ -11,6 +12,9 @@ internal interface Framing {
     fun split(text: String): List<JsonNode?>
 
     fun written(item: JsonNode): String
+
+    /** What is sent last when a stream fails, in case a proxy ends the body as if it were whole. */
+    val failure: String
 
     fun join(items: Any?): ByteArray {
         val all = mapper.readTree(jsonBytes(items))
@@ -22,10 +26,24 @@ internal interface Framing {
         override fun split(text: String) = text.split(start.ifEmpty { "\n" }).filter(String::isNotBlank).map(::parsedJson)
 
         override fun written(item: JsonNode) = start + mapper.writeValueAsString(item) + "\n"
+
+        override val failure get() = start + "{\"error\":"
+    }
+
+    /** Server-sent events whose JSON data alone is the item. */
+    object Data : Framing {
+        override val failure = FAILURE_EVENT
+
+        override fun split(text: String) = Events().split(text).map { it["data"].textOrNull().orEmpty() }
+            .takeWhile { it != "[DONE]" }.map(::parsedJson)
+
+        override fun written(item: JsonNode) = "data: ${mapper.writeValueAsString(item)}\n\n"
     }
 
     /** Server-sent events. [withJson] names those whose data is JSON, and an asterisk stands for all. */
     class Events(private vararg val withJson: String) : Framing {
+        override val failure = FAILURE_EVENT
+
         private fun hasJson(name: String?) = "*" in withJson || (name ?: "message") in withJson
 
         override fun split(text: String) = text.replace(LINE_END, "\n").split("\n\n").dropLast(1).mapNotNull(::event)

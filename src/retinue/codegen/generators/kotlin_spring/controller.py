@@ -37,7 +37,8 @@ class Controller(ServerProjection[Tag]):
         if any(any(operation.security) for operation in subject.operations):
             parameters.append("private val authenticator: Authenticator")
         handlers = [self.embed(HandlerMethod, operation) for operation in subject.operations]
-        return f"@{annotation}\n" + block(call(f"class {name}", parameters), handlers, "\n\n")
+        opening = call(f"class {name}", parameters) + self.streaming_base(subject.operations)
+        return f"@{annotation}\n" + block(opening, handlers, "\n\n")
 
 
 class HandlerMethod(OperationMember):

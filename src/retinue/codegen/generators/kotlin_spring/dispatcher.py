@@ -53,7 +53,8 @@ class Dispatcher(ServerProjection[Api]):
             f"dispatch(request, {literal(mapping.path())}, routes)"
             for number, mapping in enumerate(mappings, 1)
         ]
-        return "@SpringController\n" + block(call("class Dispatcher", parameters), members, "\n\n")
+        opening = call("class Dispatcher", parameters) + self.streaming_base(routes)
+        return "@SpringController\n" + block(opening, members, "\n\n")
 
     def _route(self, operation: Operation, controller: str) -> Snippet:
         wire = self.document.wire(operation)

@@ -1,22 +1,33 @@
 """The base class and naming rules for the definitions in the package `server`."""
 
 import re
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 from retinue.codegen.authoring import (
     Api,
+    Array,
     Framing,
     GeneratorInfo,
     Model,
     Name,
     Operation,
     Payload,
+    Ref,
     Snippet,
     Tag,
     pascal,
     template,
 )
-from retinue.codegen.generators.kotlin import KotlinModel, catalog_of, for_jackson, publish_json, use
+from retinue.codegen.generators.kotlin import (
+    KotlinModel,
+    KotlinType,
+    TypeRenderer,
+    catalog_of,
+    for_jackson,
+    publish_json,
+    use,
+)
 from retinue.codegen.lang.kotlin import KotlinProjection, call, class_name, file_name, literal, prefixed
 
 Subject = TypeVar("Subject", Operation, Tag, Api)
@@ -26,6 +37,7 @@ _RUNTIME = {
     f"kotlin/server/{name}": template(__file__, name)
     for name in ("Call.kt", "Exchange.kt", "Sequences.kt", "Styles.kt")
 }
+_STREAMS = template(__file__, "Streams.kt")
 # A media type's word is part of the name of a class, and so of a file.
 _WORD_CHARACTERS = 40
 # Spelled out, so that the output does not depend on the Python that generates it.
@@ -41,7 +53,8 @@ _STATUSES = """
 STATUS_NAMES = dict(pair.split(":") for pair in _STATUSES.split())
 # A model with such a name could clash with a class of this package, so it is imported under an alias.
 _AMBIGUOUS = re.compile(
-    f"(?:{'|'.join(STATUS_NAMES.values())}|Status[0-9X]+)(?:As.*)?|As[A-Z0-9].*|.*(?:Service|Controller|Reply|Content)"
+    f"(?:Streaming)?(?:{'|'.join(STATUS_NAMES.values())}|Status[0-9X]+)(?:As.*)?|As[A-Z0-9].*"
+    "|.*(?:Service|Controller|Reply|Content)|Chunks|ChunksOf|Sequence|Streaming"
     "|Answer|Authenticator|Call|Framing|RequestMapping|RequestMethod|ServletWebRequest"
 )
 
@@ -71,7 +84,20 @@ def framing_of(framing: Framing) -> Snippet:
     """Return the expression for a `Framing` of `Sequences.kt`."""
     if framing.kind == "events":
         return call("Framing.Events", map(literal, framing.json_events))
+    if framing.kind == "data":
+        return "Framing.Data"
     return call("Framing.Delimited", [literal("\x1e")] if framing.kind == "records" else [])
+
+
+class _ImportedTypes(TypeRenderer):
+    """Renders types outside the package of the models."""
+
+    def __init__(self, projection: "ServerProjection[Any]") -> None:
+        super().__init__(projection)
+        self._server = projection
+
+    def named(self, model: Model) -> KotlinType:
+        return KotlinType(self._server.model(model), "")
 
 
 class ServerProjection(KotlinProjection[Subject]):
@@ -81,6 +107,16 @@ class ServerProjection(KotlinProjection[Subject]):
         publish_json(self)
         for path, source in _RUNTIME.items():
             self.publish_kotlin(path, for_jackson(self, source))
+
+    def streaming_base(self, operations: Iterable[Operation]) -> Snippet:
+        """Return a controller's supertype with its colon, or nothing if no operation may stream."""
+        if not any(reply.streamable for one in operations for reply in self.document.wire(one).replies):
+            return ""
+        self.publish_streams()
+        return " : Streaming()"
+
+    def publish_streams(self) -> None:
+        self.publish_kotlin("kotlin/server/Streams.kt", _STREAMS)
 
     def model(self, model: Model, prefix: str = "") -> Snippet:
         """Import a model and return its name. With `prefix`, do the same for its reader."""
@@ -99,6 +135,14 @@ class ServerProjection(KotlinProjection[Subject]):
             return use(self, "JsonNode")
         name = self.model(payload.model)
         return f"{name}?" if catalog_of(self.document).is_nullable(payload.model.schema) else name
+
+    def item_type(self, payload: Payload) -> Snippet:
+        """Return the type of a sequence's items."""
+        model = payload.model
+        while model and isinstance(model.schema, Ref):
+            model = self.document.models[model.schema.target]
+        assert model and isinstance(model.schema, Array)
+        return _ImportedTypes(self).element(model.schema, model).type
 
     def reader_of(self, model: Model | None) -> Snippet:
         """Return the expression that reads a model from JSON, or any value if there is no model."""

@@ -125,30 +125,59 @@ class Replies(ServerProjection[Operation]):
             names = [name, *(f"{name}As{word}" for word in media_words(reply.payloads)[1:])]
             payloads: tuple[Payload | None, ...] = reply.payloads or (None,)
             classes += [self._class(*pair, reply) for pair in zip(names, payloads, strict=True)]
+            streams = reply.streamable
+            classes += [
+                self._class(f"Streaming{own if len(streams) > 1 else name}", payload, reply, streams=True)
+                for own, payload in zip(names, payloads, strict=True)
+                if payload in streams
+            ]
         return block(
             f"sealed class {self.identifier(subject)}(answer: Answer) : Reply(answer)", classes, "\n\n"
         )
 
-    def _class(self, name: str, payload: Payload | None, reply: Reply) -> Snippet:
+    def _class(self, name: str, payload: Payload | None, reply: Reply, *, streams: bool = False) -> Snippet:
         is_exact = reply.status.isdigit()
         parameters = [] if is_exact else ["status: Int"]
         arguments = [reply.status if is_exact else "status"]
         if payload:
-            # Only the service knows the boundary of a multipart body, or which type of a range it sends.
-            is_raw = payload.medium in ("form", "multipart")
-            parameters.append(f"val body: {'ByteArray' if is_raw else self.type_of(payload)}")
+            body_type, content = self._stream(payload) if streams else self._whole(payload)
+            parameters.append(f"val body: {body_type}")
             code = literal(payload.content_type)
+            # Only the service knows the boundary of a multipart body, or which type of a range it sends.
             if "*" in payload.media_type or payload.medium == "multipart" or payload.parts:
                 parameters.append(f"contentType: String = {code}")
                 code = "contentType"
-            write = f"{framing_of(payload.framing)}.join" if payload.framing else "jsonBytes"
-            arguments += [
-                code,
-                f"{write}(body)" if payload.medium == "json" and not payload.parts else "body",
-            ]
+            arguments += [code, content]
         if reply.status.endswith("XX"):
             arguments.append(f"statuses = {reply.status[0]}00..{reply.status[0]}99")
         opening = call(f"class {name}", parameters) if parameters else f"object {name}"
         parent = f"{self.identifier(self.subject)}(Answer({', '.join(arguments)}))"
         between = " " if len(opening + parent) < LINE_CHARACTERS + 20 else f"\n{INDENT}"
-        return f"{kdoc(Notes(reply.description))}{opening} :{between}{parent}"
+        code = f"{kdoc(Notes(reply.description))}{opening} :{between}{parent}"
+        if streams and payload and not payload.framing:
+            return block(code, [_input_stream_constructor(parameters)])
+        return code
+
+    def _whole(self, payload: Payload) -> tuple[Snippet, Snippet]:
+        """Return the type of `body`, and the expression for the content of its `Answer`."""
+        if payload.medium in ("form", "multipart"):
+            return "ByteArray", "body"
+        if payload.medium != "json" or payload.parts:
+            return self.type_of(payload), "body"
+        write = f"{framing_of(payload.framing)}.join" if payload.framing else "jsonBytes"
+        return self.type_of(payload), f"{write}(body)"
+
+    def _stream(self, payload: Payload) -> tuple[Snippet, Snippet]:
+        """Return the same for a body that is sent piece by piece."""
+        self.publish_streams()
+        if not payload.framing:
+            return "Sequence<ByteArray>", "Chunks(body)"
+        return f"Sequence<{self.item_type(payload)}>", f"Chunks(body, {framing_of(payload.framing)})"
+
+
+def _input_stream_constructor(parameters: list[Snippet]) -> Snippet:
+    """Return a constructor that is like the primary one, but takes the body as an `InputStream`."""
+    own = ["body: java.io.InputStream" if one.startswith("val body") else one for one in parameters]
+    names = [one.partition(":")[0] for one in own]
+    arguments = ["ChunksOf(body)" if name == "body" else name for name in names]
+    return f"{call('constructor', own)} : {call('this', arguments)}"

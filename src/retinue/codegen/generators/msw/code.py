@@ -10,6 +10,7 @@ from retinue.codegen.authoring import (
     Notes,
     NotSupported,
     Operation,
+    Payload,
     Projection,
     Ref,
     Reply,
@@ -21,6 +22,7 @@ from retinue.codegen.authoring import (
     template,
 )
 from retinue.codegen.generators.msw.examples import UntypedDict, documented_values
+from retinue.codegen.generators.msw.pages import paging_literal
 from retinue.codegen.generators.msw.samples import InvalidValue, samples_of
 from retinue.codegen.generators.typescript import Type
 from retinue.codegen.generators.typescript_wire import framing_literal, publish_runtime, selectors_literal
@@ -132,7 +134,38 @@ class Mock(OperationProjection):
     def _body(self, reply: Reply) -> Snippet:
         if not reply.payloads:
             return "mocking.empty"
-        payload = reply.payloads[0]
+        call, usual = self.document.call(self.subject), reply.payloads[0]
+        sequence = next((one for one in reply.payloads if one.framing), None) if reply.success else None
+        whole = next((one for one in reply.payloads if not one.framing), None)
+        if sequence and whole and (call.switch or whole is usual):
+            asks = [["header", "Accept"], sequence.content_type.partition(";")[0]]
+            if call.switch:
+                asks = [
+                    list(call.switch.parameter),
+                    str(call.switch.value).lower(),
+                ]
+            arguments = [self._streamed(whole, reply), self._streamed(sequence, reply), *map(literal, asks)]
+            return listed(f"{self._module('streams')}.switched(", arguments, ")", INDENT)
+        if call.paging and reply.success and usual.model is call.paging.page:
+            arguments = [self._whole(usual), paging_literal(self.document, call.paging)]
+            return listed(f"{self._module('pages')}.paged(", arguments, ")", INDENT)
+        return self._streamed(usual, reply)
+
+    def _module(self, name: str) -> Snippet:
+        """Publish and import a run-time file that only some operations need, and return its name."""
+        for one in (name, "inputs"):
+            self.publish(f"msw/{one}.ts", template(__file__, f"{one}.ts"))
+        if name == "streams":
+            publish_runtime(self, "msw", "streaming.ts")
+        self.register(f"msw/{name}.ts", f"* as {name}")
+        return name
+
+    def _streamed(self, payload: Payload, reply: Reply) -> Snippet:
+        if payload not in reply.streamable:
+            return self._whole(payload)
+        return f"{self._module('streams')}.{'items' if payload.framing else 'bytes'}({self._whole(payload)})"
+
+    def _whole(self, payload: Payload) -> Snippet:
         if payload.medium in ("text", "binary"):
             return f"mocking.{payload.medium}({quoted(payload.content_type)})"
         model = payload.model

@@ -10,6 +10,8 @@ export interface Body<Data> {
   sample(): Data;
   write(data: Data, headers: Headers): BodyInit | null;
   type?: string;
+  /** Returns how to answer one request. `data` is what was given, and `isFixed` if every request gets it. */
+  adapt?(request: Request, data: Data | undefined, isFixed: boolean): Promise<Body<Data>>;
 }
 
 type Replies = { [status: number | string]: Body<unknown> };
@@ -53,14 +55,14 @@ export function json<Data>(sample: () => Data, type = "application/json"): Body<
 export function sequence<Data extends readonly unknown[]>(
   sample: () => Data,
   type: string,
-  framing: { write(items: Data, type: string, json: (value: unknown) => string): [BodyInit, string] },
+  framing: { write(items: readonly unknown[], type: string, json: (value: unknown) => string): [BodyInit, string] },
 ): Body<Data> {
   function write(data: Data, headers: Headers): BodyInit {
     const [content, sent] = framing.write(data, headers.get("Content-Type") ?? type, JSON.stringify);
     headers.set("Content-Type", sent);
     return content;
   }
-  return { sample, write };
+  return { sample, type, write };
 }
 
 export function text(type: string): Body<string> {
@@ -114,10 +116,12 @@ export function route<Name extends string = never, Sent = unknown>(
           method,
           ({ request }) => request.method === method && isSelected(request, selectors) && match(new URL(request.url)),
           async (call) => {
+            // A resolver may read the body, which a reply may need too.
+            const request = Object.values(table).some((one) => one.adapt) ? call.request.clone() : call.request;
             const result = typeof answer === "function" ? await answer(call as Call<Name, Sent>) : answer;
-            return (
-              result instanceof Response ? result : respond(table, `${usual as string}`, result ?? {})
-            ) as never;
+            if (result instanceof Response) return result as never;
+            const isFixed = typeof answer !== "function" && !options?.once;
+            return (await respond(table, `${usual as string}`, result ?? {}, request, isFixed)) as never;
           },
           options,
         );
@@ -125,14 +129,17 @@ export function route<Name extends string = never, Sent = unknown>(
   };
 }
 
-function respond(
+async function respond(
   table: Replies,
   usual: string,
   answer: { status?: unknown; data?: unknown; headers?: HeadersInit },
+  request: Request,
+  isFixed: boolean,
 ) {
   const status = Number(answer.status ?? (usual === "default" ? 200 : usual.replace("XX", "00")));
   const listed = table[status] ?? table[`${Math.floor(status / 100)}XX`] ?? table["default"];
-  const body = [204, 205, 304].includes(status) ? empty : (listed ?? empty);
+  const usualBody: Body<unknown> = [204, 205, 304].includes(status) ? empty : (listed ?? empty);
+  const body = (await usualBody.adapt?.(request, answer.data, isFixed)) ?? usualBody;
   const headers = new Headers(answer.headers);
   if (body.type && !headers.has("Content-Type")) headers.set("Content-Type", body.type);
   const data = answer.data === undefined ? body.sample() : answer.data;

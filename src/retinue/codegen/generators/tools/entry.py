@@ -82,7 +82,9 @@ class ToolEntry(Member):
         payloads = [reply.payloads[0] for reply in wire.replies if reply.success and reply.payloads]
         types = dict.fromkeys(payload.media_type for payload in payloads)
         model = next((payload.model for payload in payloads if payload.model), None)
+        kinds = (one.framing.kind for reply in wire.replies for one in reply.payloads if one.framing)
         return {
+            "framing": next((kind for kind in kinds if kind in ("data", "lines", "records")), ""),
             "accept": ", ".join(name.strip() for name in types if name.isascii() and name.isprintable()),
             "returns": outline(self.document, model.schema) if model else "",
         }
