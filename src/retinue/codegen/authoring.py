@@ -5,6 +5,8 @@ generator.
 """
 
 from retinue.codegen.document import patterns as tokens
+from retinue.codegen.document.limits import PATTERN_STEPS
+from retinue.codegen.document.matching import SearchLimitError, matches_character
 from retinue.codegen.document.model.access import Requirement, Scheme, Server, Variable
 from retinue.codegen.document.model.calls import Call, StreamSwitch
 from retinue.codegen.document.model.document import Document
@@ -13,6 +15,7 @@ from retinue.codegen.document.model.fields import fields_of, find_field, find_in
 from retinue.codegen.document.model.groups import Api, Tag
 from retinue.codegen.document.model.inline import is_record
 from retinue.codegen.document.model.items import Framing, Header, Model, Operation
+from retinue.codegen.document.model.judging import SchemaValidator, item_schema, member_schemas
 from retinue.codegen.document.model.masks import Mask, masks_of
 from retinue.codegen.document.model.names import Name, Namespace, fingerprint, pascal, snake, style_of
 from retinue.codegen.document.model.paging import Paging
@@ -65,6 +68,7 @@ from retinue.core.errors import suggest
 __all__ = [
     "BANNER",
     "LINE_CHARACTERS",
+    "PATTERN_STEPS",
     "Anything",
     "Api",
     "Array",
@@ -103,7 +107,9 @@ __all__ = [
     "Requirement",
     "Reshaping",
     "Schema",
+    "SchemaValidator",
     "Scheme",
+    "SearchLimitError",
     "Selection",
     "Server",
     "Shape",
@@ -123,8 +129,11 @@ __all__ = [
     "identity",
     "indented",
     "is_record",
+    "item_schema",
     "listed",
     "masks_of",
+    "matches_character",
+    "member_schemas",
     "pascal",
     "prose",
     "quoted",

@@ -7,9 +7,9 @@ import re
 import jsonschema
 import pytest
 
+from retinue.codegen.document.matching import matches
 from retinue.codegen.document.patterns import parse_pattern
 from retinue.codegen.engine.settings import Filter
-from retinue.codegen.generators.msw.matching import matches
 from tests.codegen.generators.test_cases import CASES
 from tests.codegen.generators.test_random_schemas import random_schema, read_literally
 from tests.support.browser import run_with_msw

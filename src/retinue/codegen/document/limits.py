@@ -28,3 +28,7 @@ SELECTED_MEMBERS = 16
 
 A larger interface yields only its own fields, and a larger union is left out.
 """
+SEARCH_STEPS = 50_000
+"""The checks of one default against its schema, or the values and checks in one search for a sample."""
+PATTERN_STEPS = 100_000
+"""The steps spent on generating or matching one string, after which the attempt is abandoned."""

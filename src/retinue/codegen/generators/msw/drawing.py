@@ -6,9 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 from random import Random
 
-from retinue.codegen.authoring import Pattern, tokens
-from retinue.codegen.generators.msw.limits import PATTERN_DRAWS, PATTERN_STEPS, STRING_CHARACTERS
-from retinue.codegen.generators.msw.matching import SearchLimitError, matches_character
+from retinue.codegen.authoring import PATTERN_STEPS, Pattern, SearchLimitError, matches_character, tokens
+from retinue.codegen.generators.msw.limits import PATTERN_DRAWS, STRING_CHARACTERS
 
 _PLAIN = string.ascii_letters + string.digits
 _UNUSUAL = "\t\n\réßÉλЖאاअঅதกაԱあア漢한€±´©«»–²Ⅳ\u0301\u00a0"  # noqa: RUF001

@@ -5,10 +5,19 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
-from retinue.codegen.authoring import Array, Checked, Document, Object, Schema, Union
-from retinue.codegen.generators.msw.judging import SchemaValidator, item_schema, member_schemas
+from retinue.codegen.authoring import (
+    Array,
+    Checked,
+    Document,
+    Object,
+    Schema,
+    SchemaValidator,
+    SearchLimitError,
+    Union,
+    item_schema,
+    member_schemas,
+)
 from retinue.codegen.generators.msw.limits import CANDIDATES
-from retinue.codegen.generators.msw.matching import SearchLimitError
 
 
 class UntypedDict(dict[str, Any]):

@@ -1,10 +1,5 @@
 """Limits on the search for sample data."""
 
-SEARCH_STEPS = 50_000
-"""The values and checks that one search may try.
-
-Past it, a minimal sample is tried, and then comes a warning.
-"""
 CANDIDATES = 40
 """The values tried for one member of a union or one operand of a condition, before the search moves on."""
 VARIATIONS = 3
@@ -21,5 +16,3 @@ ARRAY_ITEMS = 1_000
 """The length of a generated array. A schema that requires a longer one gets a warning."""
 PATTERN_DRAWS = 80
 """The random strings generated from one pattern before the search gives up on it."""
-PATTERN_STEPS = 100_000
-"""The steps spent on generating or matching one string, after which the attempt is abandoned."""

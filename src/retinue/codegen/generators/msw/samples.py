@@ -19,12 +19,12 @@ from retinue.codegen.authoring import (
     Object,
     Ref,
     Schema,
+    SearchLimitError,
     String,
     Union,
+    item_schema,
 )
-from retinue.codegen.generators.msw.judging import item_schema
 from retinue.codegen.generators.msw.limits import ARRAY_ITEMS, SAMPLE_VALUES
-from retinue.codegen.generators.msw.matching import SearchLimitError
 from retinue.codegen.generators.msw.search import SearchContext, ValueSearch
 
 

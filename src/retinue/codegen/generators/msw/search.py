@@ -24,14 +24,16 @@ from retinue.codegen.authoring import (
     Object,
     Ref,
     Schema,
+    SchemaValidator,
     String,
     Union,
     identity,
+    item_schema,
+    member_schemas,
 )
 from retinue.codegen.generators.msw import limits
 from retinue.codegen.generators.msw.drawing import generate_strings
 from retinue.codegen.generators.msw.examples import UntypedDict, documented_values
-from retinue.codegen.generators.msw.judging import SchemaValidator, item_schema, member_schemas
 from retinue.codegen.generators.msw.scalars import numbers, strings
 
 

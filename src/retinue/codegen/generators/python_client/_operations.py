@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
 from ..python_http.runtime.encoding import Server, Slot
+from ..python_http.runtime.reading import reader
 from ._errors import ApiError, GraphQLError, InvalidResponseError
 
 
@@ -45,7 +46,7 @@ class Operation:
             return body
         raise ValueError(f"`content_type` must be one of: {', '.join(b.media_type for b in self.bodies)}.")
 
-    def result(self, response: Response) -> Any:
+    def result(self, response: Response, *, strict: bool = True) -> Any:
         # The message has the path's template, since the address may hold a credential.
         name = self.path if self.graphql else f"{self.method} {self.path}"
         outcome = f"{name} answered {response.status_code} {response.reason_phrase}".rstrip()
@@ -55,7 +56,7 @@ class Operation:
             raise GraphQLError(f"{name} failed: {'; '.join(messages)}", response, errors, answer.get("data"))
         if not response.is_success:
             try:
-                body = _parsed(bodies_for(self.replies, response.status_code), response)
+                body = _parsed(bodies_for(self.replies, response.status_code), response, strict)
             except (ValueError, LookupError) as error:
                 raise ApiError(f"{outcome}.", response, None) from error
             raise ApiError(f"{outcome}.", response, body)
@@ -64,10 +65,10 @@ class Operation:
             if self.graphql:
                 if not isinstance(data := answer.get("data"), dict) or self.path not in data:
                     raise ValueError(f"it has no `data.{self.path}`")
-                return usual[0].adapter.validate_python(data[self.path])
+                return reader(usual[0].model(), strict=strict)(data[self.path])
             if bodies is not None and response.status_code in (204, 205):
                 return None
-            return _parsed(usual if bodies is None else bodies, response)
+            return _parsed(usual if bodies is None else bodies, response, strict)
         except (ValueError, LookupError) as error:
             problem = "does not fit its schema" if isinstance(error, ValidationError) else "cannot be read"
             raise InvalidResponseError(f"{outcome}, but the body {problem}: {error}", response) from error
@@ -86,20 +87,21 @@ def _json_object(response: Response) -> dict[str, Any]:
     return answer if isinstance(answer, dict) else {}
 
 
-def _parsed(bodies: Sequence[Body] | None, response: Response) -> Any:
+def _parsed(bodies: Sequence[Body] | None, response: Response, strict: bool) -> Any:
     if not bodies:
         return None
     content_type = response.headers.get("content-type", "")
     body = body_for(bodies, content_type) or bodies[0]  # servers often mislabel their answers
+    read = reader(body.model(), strict=strict)
     if body.medium == "multipart":
-        return body.adapter.validate_python(body.decode_parts(_parts(response.content, content_type)))
+        return read(body.decode_parts(_parts(response.content, content_type)))
     if body.medium == "json" and not (response.content or body.framing):
-        return body.adapter.validate_python(None)  # Spring and NestJS send null as an empty body
+        return read(None)  # Spring and NestJS send null as an empty body
     data = body.decode(response.content, content_type)
     if body.medium == "text" and "*" in body.media_type and essence(content_type).endswith("json"):
         with suppress(ValueError):  # Spring writes a UUID, a date or an enum as JSON, but no other string
             data = json.loads(data) if data.startswith('"') else data
-    return body.adapter.validate_python(data)
+    return read(data)
 
 
 def _parts(content: bytes, content_type: str) -> Iterator[tuple[str, str | tuple[bytes, str, str | None]]]:

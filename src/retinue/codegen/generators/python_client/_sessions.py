@@ -19,7 +19,6 @@ from typing import (
 )
 
 import httpx2
-from pydantic import MISSING
 
 from ..python_http.runtime.bodies import plain
 from ..python_http.runtime.encoding import (
@@ -141,8 +140,7 @@ class _Session(Generic[Http, Secrets]):
         headers = httpx2.Headers({"Accept": operation.accepted(more.get("accept"))})
         headers.update({name: header_value(name, text) for name, text in self._headers.items()})
         if operation.graphql:
-            variables = {name: one for name, one in (body or {}).items() if one is not MISSING}
-            variables = operation.bodies[0].to_data(variables) if operation.bodies else {}
+            variables = operation.bodies[0].to_data(body or {}) if operation.bodies else {}
             data = {"query": operation.graphql, "variables": variables}
             content, headers["Content-Type"] = encode_body("json", "application/json", data)
         else:

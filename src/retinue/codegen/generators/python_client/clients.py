@@ -67,6 +67,7 @@ class Clients(Projection[Api]):
 
     def render(self, subject: Api) -> Snippet:
         publish_runtime(self)
+        publish_runtime(self, ["reading"])
         for name, exported in _RUNTIME.items():
             self.publish(f"client/{name}", source(__file__, name), *exported)
         self.export(self.export_path(subject), "AsyncClient", "Credentials", "SERVERS")

@@ -26,7 +26,7 @@ from retinue.codegen.generators.python_http.annotations import (
     typing,
 )
 from retinue.codegen.generators.python_http.literals import call, mapping, sequence
-from retinue.codegen.generators.python_http.publishing import runtime
+from retinue.codegen.generators.python_http.publishing import runtime, source
 from retinue.codegen.generators.python_http.signatures import (
     Argument,
     argument_names,
@@ -186,13 +186,17 @@ class SyncMethod(Member):
                 Argument(variables[name], choices_of(self, owner, part), name in owner.schema.required, part)
                 for name, part in parts.items()
             ]
+        body = mapping(variables)
         if not all(argument.required for argument in arguments):
-            self.register("pydantic", "MISSING")  # None means null, so it cannot also mean absent
+            self.publish("client/_variables.py", source(__file__, "_variables.py"), "NOT_GIVEN", "NotGiven")
+            for name in ("NOT_GIVEN", "NotGiven", "_given"):
+                self.register("client/_variables.py", name)
+            body = call("_given", body)
         named = [
-            argument.declared("MISSING") + ("" if argument.required else " = MISSING")
+            argument.declared("NotGiven") + ("" if argument.required else " = NOT_GIVEN")
             for argument in arguments
         ]
-        code = self._body(wire, documentation(operation, arguments), "[]", {"body": mapping(variables)})
+        code = self._body(wire, documentation(operation, arguments), "[]", {"body": body})
         return self._method([], named, either(self._result_types(wire, None)), code)
 
     def _result_types(self, wire: Wire, accepted: str | None) -> list[Snippet]:

@@ -1,13 +1,16 @@
 """Validates values against schemas."""
 
+from fractions import Fraction
 from typing import Any
 
-from retinue.codegen.authoring import (
+from retinue.codegen.document.limits import SEARCH_STEPS
+from retinue.codegen.document.matching import SearchLimitError, matches
+from retinue.codegen.document.model.document import Document
+from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
     Boolean,
     Checked,
-    Document,
     Enum,
     File,
     Has,
@@ -17,11 +20,8 @@ from retinue.codegen.authoring import (
     Schema,
     String,
     Union,
-    identity,
 )
-from retinue.codegen.generators.msw.limits import SEARCH_STEPS
-from retinue.codegen.generators.msw.matching import SearchLimitError, matches
-from retinue.codegen.generators.msw.scalars import as_fraction
+from retinue.codegen.document.model.values import identity
 
 
 class SchemaValidator:
@@ -118,7 +118,7 @@ def _fits_number(schema: Number, value: float) -> bool:
         and (schema.maximum is None or value <= schema.maximum)
         and (schema.exclusive_minimum is None or value > schema.exclusive_minimum)
         and (schema.exclusive_maximum is None or value < schema.exclusive_maximum)
-        and not any(as_fraction(value) % as_fraction(step) for step in schema.multiples)
+        and not any(Fraction(repr(value)) % Fraction(repr(step)) for step in schema.multiples)
     )
 
 

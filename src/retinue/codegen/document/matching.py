@@ -4,8 +4,9 @@ import unicodedata
 from functools import lru_cache
 from typing import TypeAlias
 
-from retinue.codegen.authoring import Pattern, tokens
-from retinue.codegen.generators.msw.limits import PATTERN_STEPS
+from retinue.codegen.document import patterns as tokens
+from retinue.codegen.document.limits import PATTERN_STEPS
+from retinue.codegen.document.patterns import Pattern
 
 _States: TypeAlias = set[tuple[int, frozenset[tuple[int, str]]]]
 """A set of positions in the text, each with the groups captured on the way there."""
