@@ -114,7 +114,7 @@ def document():
 def console(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fetch")
     write(generate(document(), ["fetch"]), folder / "plain")
-    write(generate(document(), ["fetch"], options={"fetch": {"validate": True}}), folder / "checked")
+    write(generate(document(), ["fetch"], options={"fetch": {"strict": True}}), folder / "checked")
     with node_console(folder, PRELUDE) as run:
         yield run
 
@@ -123,7 +123,8 @@ def console(tmp_path_factory):
 def run(console):
     console("""
         seen.length = answers.length = 0;
-        for (const one of [api, checked]) one.configure({ baseUrl: home, auth: {}, headers: {} });""")
+        const options = { baseUrl: home, auth: {}, headers: {}, maxRetries: 0 };
+        for (const one of [api, checked]) one.configure(options);""")
     return console
 
 
@@ -266,7 +267,7 @@ def test_a_settled_call_has_the_status_and_headers(run):
         ({"drop": True}, ("network", 0, None)),
     ],
 )
-def test_a_failure_is_an_api_error_and_is_not_retried(run, answer, expected):
+def test_a_failure_is_an_api_error(run, answer, expected):
     error, is_api_error, count = run(
         """
         answers.push(answer);
@@ -348,7 +349,7 @@ def test_redirects_come_to_an_end(run):
     error = run("""
         answers.push(...Array(30).fill({ status: 307, headers: { Location: "/again" } }));
         return failure(api.secret({}, { auth: { key: "k", query: "q", cookie: "c" } }));""")
-    assert "more than 20 times" in error["message"]
+    assert (error["status"], run("return seen.length")) == (307, 21)
 
 
 @pytest.mark.parametrize(
@@ -365,7 +366,7 @@ def test_redirects_come_to_an_end(run):
         ),
     ],
 )
-def test_only_a_validating_client_refuses_what_does_not_fit(run, call, answer, kind, path):
+def test_only_a_strict_client_refuses_what_does_not_fit(run, call, answer, kind, path):
     assert run(
         f"""
         answers.push(answer, answer);

@@ -1,7 +1,10 @@
 """TypeScript types."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.codegen.authoring import (
     LINE_CHARACTERS,
@@ -9,6 +12,7 @@ from retinue.codegen.authoring import (
     Array,
     Boolean,
     Checked,
+    Document,
     Enum,
     File,
     Generator,
@@ -32,7 +36,7 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, import_own, key, literal, module_of
 
-__all__ = ["GENERATOR", "Type", "is_closed_tuple"]
+__all__ = ["GENERATOR", "Type", "int64_of", "is_bigint", "is_closed_tuple", "is_wide"]
 
 _SCALARS: dict[type, str] = {
     String: "string",
@@ -41,6 +45,44 @@ _SCALARS: dict[type, str] = {
     Anything: "unknown",
     File: "globalThis.Blob",
 }
+_SAFE_INTEGER = 2**53 - 1
+
+
+class TypeScriptOptions(Struct, frozen=True):
+    int64: Literal["number", "bigint", "rounded"] = "number"
+    """The type of a 64-bit integer. A client refuses to round a `number`, unless this is `rounded`."""
+    open_enums: bool = False
+    """Whether an enum of several strings admits others, so that a `switch` needs a default."""
+
+
+def int64_of(projection: Projection[Any]) -> str:
+    """Return the option `int64`. It has its default for a generator that lacks this one as a peer."""
+    return _options(projection).int64
+
+
+def _options(projection: Projection[Any]) -> TypeScriptOptions:
+    try:
+        options: TypeScriptOptions = projection.options_of("typescript")
+    except ValueError:
+        return _DEFAULTS
+    return options
+
+
+_DEFAULTS = TypeScriptOptions()
+
+
+def is_wide(schema: Number) -> bool:
+    """Whether a number's format or bounds say that it may lie beyond the safe integers."""
+    bounds = (schema.minimum, schema.maximum, schema.exclusive_minimum, schema.exclusive_maximum)
+    return schema.format in ("int64", "uint64") or any(abs(one) > _SAFE_INTEGER for one in bounds if one)
+
+
+def is_bigint(document: Document, schema: Schema) -> bool:
+    """Whether a schema's type is `bigint`, if the option `int64` asks for that."""
+    if not (isinstance(schema, Number) and schema.integer and is_wide(schema)):
+        return False
+    own = document.own_type(schema)
+    return not (own.typescript or own.zod)
 
 
 class Type(Projection[Model]):
@@ -74,7 +116,8 @@ class Type(Projection[Model]):
 
     def _assigned(self, schema: Schema) -> Snippet:
         """Return a type as it follows a colon or an equals sign. A long union gets one member per line."""
-        if not self.document.own_formats and (scalar := _SCALARS.get(type(schema))):
+        may_be_bigint = type(schema) is Number and int64_of(self) == "bigint"
+        if not may_be_bigint and not self.document.own_formats and (scalar := _SCALARS.get(type(schema))):
             return f" {scalar} | null" if schema.nullable else f" {scalar}"
         choices = self._choices(schema)
         line = " | ".join(choices)
@@ -93,8 +136,16 @@ class Type(Projection[Model]):
         return unique([*choices, "null"] if schema.nullable else choices) or ["never"]
 
     def _scalar(self, schema: Schema) -> list[Snippet]:
+        if is_bigint(self.document, schema) and int64_of(self) == "bigint":
+            return ["bigint"]
         own = self.document.own_type(schema).typescript
         return [import_own(self, own, "type") if own else _SCALARS[type(schema)]]
+
+    def _enum(self, schema: Enum) -> list[Snippet]:
+        choices = list(map(_value_type, schema.values))
+        if len(choices) > 1 and _options(self).open_enums and {*map(type, schema.values)} == {str}:
+            choices.append("(string & {})")  # unlike `string`, it leaves the others for an editor to suggest
+        return choices
 
     def _intersection(self, schema: Checked) -> list[Snippet]:
         """Return a schema's own type, joined with those of an `allOf` that was too large to merge."""
@@ -187,7 +238,7 @@ def _value_type(value: Any) -> Snippet:
 
 _CHOICES: dict[type, Callable[[Type, Any], list[Snippet]]] = {
     Ref: lambda self, schema: [self.insert(Type, self.document.models[schema.target])],
-    Enum: lambda _, schema: list(map(_value_type, schema.values)),
+    Enum: Type._enum,
     Object: lambda self, schema: [self._object(schema)],
     Array: lambda self, schema: [self._array(schema)],
     Union: lambda self, schema: [choice for member in schema.members for choice in self._choices(member)],
@@ -195,4 +246,4 @@ _CHOICES: dict[type, Callable[[Type, Any], list[Snippet]]] = {
     Nothing: lambda *_: [],
     **dict.fromkeys(_SCALARS, Type._scalar),
 }
-GENERATOR = Generator.of_schemas(Type, "types", enrichment=Reshaping)
+GENERATOR = replace(Generator.of_schemas(Type, "types", enrichment=Reshaping), options=TypeScriptOptions)

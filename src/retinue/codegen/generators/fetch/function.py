@@ -1,31 +1,70 @@
-"""An operation's function: its signature, and the description that it passes to the run-time files."""
+"""An operation's function, and the one that lists the items of all its pages."""
 
-from retinue.codegen.authoring import Operation, Payload, Reply, Snippet, Wire, listed, quoted
-from retinue.codegen.generators.fetch.runtime import safe_name, server_literal
+from typing import Any
+
+from retinue.codegen.authoring import (
+    Enum,
+    Operation,
+    Paging,
+    Projection,
+    Reply,
+    Snippet,
+    StreamSwitch,
+    listed,
+)
+from retinue.codegen.generators.fetch.description import Description, input_keys
+from retinue.codegen.generators.fetch.publishing import free_name, safe_name, use
 from retinue.codegen.generators.fetch.signature import (
     FetchError,
     FetchInput,
     FetchProjection,
+    header_kinds,
+    is_stream,
     needs_input,
+    replies_of,
+    streams_by_default,
+    switch_schema,
 )
 from retinue.codegen.generators.typescript_wire import (
-    GROUPS,
     block,
-    bodies_of,
     body_type,
     callable_name,
-    mask_member,
+    item_type,
     media_type,
+    named_type,
     operation_comment,
-    payload_literal,
-    publish_runtime,
     record,
-    security_literal,
-    slots_literal,
-    status_key,
+    type_of,
 )
-from retinue.codegen.generators.zod import ZodSchema
-from retinue.codegen.lang.typescript import INDENT
+from retinue.codegen.lang.typescript import INDENT, key, literal
+
+_HEADER_TYPES = {"integer": "number"}
+
+
+def all_items_name(projection: Projection[Any], operation: Operation) -> str:
+    """Return the name of the function that lists all of an operation's items, or an empty string."""
+    if not projection.document.call(operation).paging:
+        return ""
+    return free_name(projection.document, f"{operation.name.camel}All")
+
+
+def paging_literal(projection: Projection[Any], operation: Operation) -> Snippet:
+    """Return an operation's `Paging`, with which `turn` in `pages.ts` fetches a page and finds the next."""
+    call = projection.document.call(operation)
+    paging = call.paging
+    assert paging
+    optional = {
+        "parameter": input_keys(operation, paging.parameter),
+        "next": list(paging.next),
+        "itemCursor": list(paging.item_cursor),
+        "hasNext": list(paging.has_next),
+        "totalPages": list(paging.total_pages),
+        "first": paging.first,
+        "key": call.idempotency_header,
+    }
+    members: dict[str, object] = {"style": paging.style, "items": list(paging.items)}
+    members |= {name: value for name, value in optional.items() if value}
+    return record([f"{name}: {literal(value)}" for name, value in members.items()])
 
 
 class FetchFunction(FetchProjection):
@@ -36,146 +75,102 @@ class FetchFunction(FetchProjection):
         return safe_name(callable_name(subject))
 
     def render(self, subject: Operation) -> Snippet:
-        wire = self.wire()
+        self.wire()
         self.register("fetch/client.ts", "type * as client")
-        self.register("fetch/transport.ts", "* as transport")
-        name, doc = self.identifier(subject), operation_comment(subject)
-        input_type = self.insert(FetchInput, subject)
-        error = self.insert(FetchError, subject)
-        optional = "" if needs_input(self.document, subject) else "?"
-
-        def signature(parameter: Snippet, options: Snippet, result: Snippet) -> Snippet:
-            return f"export function {name}(\n  {parameter},\n  {options},\n): client.Call<{result}, {error}>"
-
-        successes = [reply for reply in wire.replies if reply.success]
-        parameter = f"input{optional}: {input_type}"
-        head = doc + signature(parameter, "options?: client.Options", self._result(successes))
-        if choices := self._accept_choices(successes):
-            # The default signature is the last overload, since `ReturnType` sees only that one.
-            explicit = f"input: {input_type}{' | undefined' if optional else ''}"
-            overloads = [
-                signature(explicit, f"options: client.Options & {{ accept: {' | '.join(types)} }}", result)
-                for result, types in choices.items()
-            ]
-            head = ";\n".join([*overloads, head, signature(parameter, "options?: client.Options", "unknown")])
+        description = Description(self, subject)
         if subject.graphql:
-            sender, members = "graphql", self._query(wire)
+            sender, members = f"{use(self, 'graphql')}.ask", description.of_query()
         else:
-            sender, members = "send", self._request(wire)
-        call = f"return transport.{sender}(input, options, {block([f'{member},' for member in members])});"
-        return f"{head} {block([call])}"
+            self.register("fetch/transport.ts", "* as transport")
+            sender, members = "transport.send", description.of_request()
+        call = f"return {sender}(input, options, {block([f'{member},' for member in members])});"
+        function = f"{self._head()} {block([call])}"
+        paging = self.document.call(subject).paging
+        return f"{function}\n\n{self._all_items(paging)}" if paging else function
+
+    def _input(self, name: str = "input") -> Snippet:
+        optional = "" if needs_input(self.document, self.subject) else "?"
+        return f"{name}{optional}: {self.insert(FetchInput, self.subject)}"
+
+    def _head(self) -> Snippet:
+        """Return the signatures. The most general overload is the last, since `ReturnType` sees only that."""
+        subject, doc = self.subject, operation_comment(self.subject)
+        name, input_type = self.identifier(subject), self.insert(FetchInput, subject)
+        rest = [self.insert(FetchError, subject), *self._header_types()]
+
+        def signature(parameter: Snippet, result: Snippet, options: Snippet = "?: client.Options") -> Snippet:
+            returned = f"client.Call<{', '.join([result, *rest])}>"
+            return f"export function {name}(\n  {parameter},\n  options{options},\n): {returned}"
+
+        successes = [reply for reply in replies_of(self.document, subject) if reply.success]
+        usual, overloads = self._result(successes), []
+        explicit = f"input: {input_type}{'' if needs_input(self.document, subject) else ' | undefined'}"
+        for result, types in self._accept_choices(successes).items():
+            overloads.append(
+                signature(explicit, result, f": client.Options & {{ accept: {' | '.join(types)} }}")
+            )
+        if switch := self.document.call(subject).switch:
+            stream = f"client.Stream<{item_type(self, switch.payload)}>"
+            accepting = f": client.Options & {{ accept: {media_type(switch.payload)} }}"
+            overloads.append(signature(explicit, stream, accepting))
+            streamed, whole = self._switched(switch)
+            overloads += [doc + signature(streamed, stream), doc + signature(whole, usual)]
+            usual = f"{usual} | {stream}"
+        head = doc + signature(self._input(), usual)
+        return ";\n".join([*overloads, head, signature(self._input(), "unknown")]) if overloads else head
+
+    def _switched(self, switch: StreamSwitch) -> list[Snippet]:
+        """Return the first parameter of the overload that streams, and of the one that does not."""
+        parts = self.document.unfolded(switch_schema(self.document, self.subject, switch))
+        named = [value for one in parts if isinstance(one, Enum) for value in one.values]
+        others = [False] if switch.value is True else [value for value in named if value != switch.value]
+        by_default = streams_by_default(self.document, self.subject, switch)
+        parameters = []
+        for values, is_usual in (([switch.value], by_default), (others, not by_default)):
+            choices = [*dict.fromkeys(map(literal, values)), *(["null", "undefined"] if is_usual else [])]
+            code = " | ".join(choices) or "never"
+            for name in reversed(input_keys(self.subject, switch.parameter)):
+                code = f"{{ {key(name)}{'?' if is_usual else ''}: {code} }}"
+            start = self._input() if is_usual else f"input: {self.insert(FetchInput, self.subject)}"
+            parameters.append(f"{start} & {code}")
+        return parameters
 
     def _result(self, successes: list[Reply], accept: str = "") -> Snippet:
         """Return the type of a successful result, when the caller asks for the media type `accept`."""
         types = []
         for reply in successes:
             chosen = [payload for payload in reply.payloads if payload.media_type == accept] or reply.payloads
-            types.append(body_type(self, chosen[0]) if chosen else "undefined")
+            if chosen and is_stream(chosen[0]):
+                types.append(f"client.Stream<{item_type(self, chosen[0])}>")
+            else:
+                types.append(body_type(self, chosen[0]) if chosen else "undefined")
         return " | ".join(dict.fromkeys(types)) or "unknown"
 
     def _accept_choices(self, successes: list[Reply]) -> dict[Snippet, list[Snippet]]:
         """Return the media types that a caller may ask for, grouped by the type of the result."""
         choices: dict[Snippet, list[Snippet]] = {}
-        if any(len(reply.payloads) > 1 for reply in successes):
+        if any(len(reply.payloads) > 1 for reply in self.wire().replies if reply.success):
             payloads = {payload.media_type: payload for reply in successes for payload in reply.payloads}
             for name in sorted(payloads, key=lambda name: name.count("*")):
                 choices.setdefault(self._result(successes, name), []).append(media_type(payloads[name]))
         return choices
 
-    def _query(self, wire: Wire) -> list[Snippet]:
-        """Return the members of the `Query` in `transport.ts` for a GraphQL operation."""
-        members = [f"field: {quoted(self.subject.path)}", f"query: {_text_block(self.subject.graphql)}"]
-        for member_name, payloads in (("variables", wire.bodies), ("result", wire.replies[0].payloads)):
-            if payloads:
-                members += self._schema(payloads[0], member_name)
-        return members
-
-    def _request(self, wire: Wire) -> list[Snippet]:
-        """Return the members of the `Operation` in `transport.ts` for an HTTP operation."""
-        operation = self.subject
-        members = [f'method: "{operation.method.upper()}"', f"path: {quoted(wire.template)}"]
-        if wire.query:
-            members.append(f"search: {quoted(wire.query)}")
-        if operation.servers:
-            members.append(f"server: {server_literal(operation.servers[0])}")
-        sendable = [
-            [requirement for requirement in alternative if requirement.scheme.kind != "other"]
-            for alternative in operation.security
-        ]
-        if any(sendable):
-            members.append(f"security: {security_literal(filter(None, sendable))}")
-        return [*members, *self._parameters(wire), *self._bodies(wire), *self._replies(wire)]
-
-    def _parameters(self, wire: Wire) -> list[Snippet]:
-        styles, schemas = [], []
-        for place, model in self.subject.parameter_models.items():
-            slots = wire.at(place)
-            if described_slots := slots_literal(slots, to_read=False):
-                styles.append(f"{GROUPS[place]}: {described_slots}")
-            if self.options.validate and slots:
-                schemas.append(f"{GROUPS[place]}: {self.insert(ZodSchema, self.document.models[model])}")
-        tables = {"parameters": styles, "schemas": schemas}
-        return [f"{name}: {record(entries)}" for name, entries in tables.items() if entries]
-
-    def _bodies(self, wire: Wire) -> list[Snippet]:
-        bodies = bodies_of(wire, self.subject)
+    def _header_types(self) -> list[Snippet]:
         members = []
-        if bodies and self.subject.body_required and self.options.validate:
-            members.append("needsBody: true")
-        described = [(payload, [*self._schema(payload), *mask_member(self, payload)]) for payload in bodies]
-        if any(
-            self.options.validate or extras or payload.media_type != "application/json"
-            for payload, extras in described
-        ):
-            payloads = [
-                payload_literal(self, payload, *extras, to_read=False) for payload, extras in described
-            ]
-            members.append(listed("bodies: [", payloads, "]", INDENT))
-        return members
+        for name, kind in header_kinds(self.document, self.subject).items():
+            scalar, brackets = (kind[0], "[]") if isinstance(kind, list) else (kind, "")
+            members.append(f"{key(name)}?: {_HEADER_TYPES.get(scalar, scalar)}{brackets}")
+        return [record(members, ";")] if members else []
 
-    def _replies(self, wire: Wire) -> list[Snippet]:
-        preferred = [
-            reply.payloads[0].media_type for reply in wire.replies if reply.success and reply.payloads
-        ]
-        accept = ", ".join(dict.fromkeys(name for name in preferred if name.isascii() and name.isprintable()))
-        members = [f"accept: {quoted(accept.strip())}"] if accept else []
-        media = {payload.medium for reply in wire.replies for payload in reply.payloads}
-        has_empty_success = any(
-            reply.success and not reply.payloads and reply.status != "204" for reply in wire.replies
+    def _all_items(self, paging: Paging) -> Snippet:
+        function, pages = self.identifier(self.subject), use(self, "pages")
+        page = type_of(self, paging.page)
+        item = named_type(self, paging.item) or f"{pages}.ItemAt<{page}, {literal(list(paging.items))}>"
+        given, options = (f"{name}_" if name == function else name for name in ("input", "options"))
+        arguments = [function, paging_literal(self, self.subject), given, options]
+        return (
+            f"/** The items of all the pages of {{@link {function}}}. */\n"
+            f"export function {all_items_name(self, self.subject)}(\n"
+            f"  {self._input(given)},\n  {options}?: client.Options,\n): client.Items<{item}, {page}> "
+            + block([listed(f"return {pages}.all(", arguments, ");", INDENT)])
         )
-        has_sequence = any(payload.framing for reply in wire.replies for payload in reply.payloads)
-        if (
-            has_sequence
-            or media - {"json"}
-            or (media and self.options.validate)
-            or (accept and has_empty_success)
-        ):
-            replies = []
-            for reply in wire.replies:
-                payloads = [self._reply(payload) for payload in reply.payloads]
-                replies.append(listed(f"{status_key(reply)}: [", payloads, "]", INDENT))
-            members.append(f"replies: {record(replies)}")
-        return members
-
-    def _reply(self, payload: Payload) -> Snippet:
-        extras = self._schema(payload)
-        if payload.medium in ("form", "multipart"):
-            publish_runtime(self, "fetch", "decoding.ts")
-            self.register("fetch/decoding.ts", "* as decoding")
-            extras.append("decode: decoding.form")
-        return payload_literal(self, payload, *extras, to_read=True)
-
-    def _schema(self, payload: Payload, member_name: str = "schema") -> list[Snippet]:
-        if payload.model and self.options.validate:
-            return [f"{member_name}: {self.insert(ZodSchema, payload.model)}"]
-        return []
-
-
-def _text_block(text: str) -> Snippet:
-    """Return a query as a template literal.
-
-    Indenting would change a GraphQL block string, so a query that has one stays on one line.
-    """
-    if '"""' in text or not text.replace("\n", "").isprintable():
-        return quoted(text)
-    return "`" + text.strip().replace("\\", "\\\\").replace("`", "\\`").replace("${", "\\${") + "`"

@@ -1,7 +1,27 @@
-"""The types of an operation's input and of its errors."""
+"""What an operation's function takes, gives and rejects with."""
 
-from retinue.codegen.authoring import Document, NotSupported, Operation, Payload, Projection, Snippet, Wire
-from retinue.codegen.generators.fetch.runtime import INFO, WHOLE_API, FetchRuntime, safe_name
+import re
+
+from msgspec.structs import replace
+
+from retinue.codegen.authoring import (
+    Document,
+    NotSupported,
+    Operation,
+    Payload,
+    Projection,
+    Reply,
+    Schema,
+    Slot,
+    Snippet,
+    StreamSwitch,
+    Wire,
+    find_input,
+    quoted,
+    shape_of,
+)
+from retinue.codegen.generators.fetch.api import INFO, WHOLE_API, FetchRuntime
+from retinue.codegen.generators.fetch.publishing import safe_name, use
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     block,
@@ -15,6 +35,10 @@ from retinue.codegen.generators.typescript_wire import (
 )
 from retinue.codegen.lang.typescript import LANGUAGE, file_stem, key
 
+_BYTES = Payload("*/*", "application/octet-stream", "binary", None)
+_HEADER_NAME = re.compile(r"(?!(?:constructor|__proto__|toString|valueOf)$)[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_SCALARS = ("string", "integer", "number", "boolean")
+
 
 def has_input(document: Document, operation: Operation) -> bool:
     """Whether the function's first argument can hold anything."""
@@ -25,7 +49,58 @@ def has_input(document: Document, operation: Operation) -> bool:
 def needs_input(document: Document, operation: Operation) -> bool:
     """Whether the function's first argument is required."""
     wire = document.wire(operation)
-    return bool(wire.bodies and operation.body_required) or any(slot.required for slot in wire.parameters)
+    return bool(wire.bodies and operation.body_required) or bool(_needed(document, operation))
+
+
+def _needed(document: Document, operation: Operation) -> list[Slot]:
+    """Return the parameters that the caller must give. The client makes up an idempotency key."""
+    made_up = "header", document.call(operation).idempotency_header
+    slots = document.wire(operation).parameters
+    return [slot for slot in slots if slot.required and (slot.place, slot.name) != made_up]
+
+
+def is_stream(payload: Payload) -> bool:
+    """Whether a successful response's items are handed over one by one."""
+    return bool(payload.framing and not payload.parts)
+
+
+def replies_of(document: Document, operation: Operation) -> list[Reply]:
+    """Return the responses as the caller gets them, without the stream that an input switches to."""
+    call, replies = document.call(operation), document.wire(operation).replies
+    if call.only_redirects:
+        return [Reply("2XX", "", True, (_BYTES,)), *(replace(reply, success=False) for reply in replies)]
+    if not (switch := call.switch):
+        return list(replies)
+    return [
+        replace(reply, payloads=others)
+        for reply in replies
+        if (others := tuple(one for one in reply.payloads if one is not switch.payload)) or not reply.payloads
+    ]
+
+
+def switch_schema(document: Document, operation: Operation, switch: StreamSwitch) -> Schema:
+    """Return the schema of the input that switches to a stream."""
+    return find_input(document, operation, ".".join(switch.parameter[1:]), "stream_param")[1]
+
+
+def streams_by_default(document: Document, operation: Operation, switch: StreamSwitch) -> bool:
+    """Whether the input that switches to a stream does so when it is absent."""
+    parts = document.unfolded(switch_schema(document, operation, switch))
+    return any(one.notes and one.notes.default == switch.value for one in parts)
+
+
+def header_kinds(document: Document, operation: Operation) -> dict[str, str | list[str]]:
+    """Return the kind of each header that a success declares, as `headers.ts` takes it."""
+    kinds: dict[str, str | list[str]] = {}
+    for reply in document.wire(operation).replies:
+        for header in reply.headers if reply.success else ():
+            if not _HEADER_NAME.fullmatch(header.name):
+                continue
+            shape = shape_of(document, header.schema)
+            scalar = shape.items if shape.kind == "array" and shape.items else shape
+            kind = scalar.kind if scalar.kind in _SCALARS else "string"
+            kinds.setdefault(header.name, kind if scalar is shape else [kind])
+    return kinds
 
 
 class FetchProjection(Projection[Operation]):
@@ -71,10 +146,10 @@ class FetchInput(FetchProjection):
         if subject.graphql:
             return f"export type {name} = {body_type(self, bodies[0])};"
         places = {slot.place for slot in wire.parameters}
-        required = {slot.place for slot in wire.parameters if slot.required}
+        required = {slot.place for slot in _needed(self.document, subject)}
         members = [
-            f"{GROUPS[place]}{'' if place in required else '?'}: {type_of(self, self.document.models[model])}"
-            for place, model in subject.parameter_models.items()
+            f"{GROUPS[place]}{'' if place in required else '?'}: {self._group(place)}"
+            for place in subject.parameter_models
             if place in places
         ]
         if len(bodies) > 1:
@@ -84,10 +159,17 @@ class FetchInput(FetchProjection):
             members += self._body(bodies[0], bodies)
         return f"export interface {name} {block([f'{member};' for member in members])}"
 
+    def _group(self, place: str) -> Snippet:
+        group = type_of(self, self.document.models[self.subject.parameter_models[place]])
+        name = self.document.call(self.subject).idempotency_header
+        if place == "header" and any(slot.required and slot.name == name for slot in self.wire().at(place)):
+            return f"Omit<{group}, {quoted(name)}> & Partial<Pick<{group}, {quoted(name)}>>"
+        return group
+
     def _body(self, payload: Payload, bodies: tuple[Payload, ...]) -> list[Snippet]:
         if payload.medium == "binary":
-            self.register("fetch/wire.ts", "type * as wire")
-        content = body_type(self, payload, binary="wire.Bytes")
+            self.register("fetch/client.ts", "type * as client")
+        content = body_type(self, payload, binary="client.Upload")
         body = f"body{'' if self.subject.body_required else '?'}: {content}"
         if len(bodies) == 1 and "*" not in payload.media_type:
             return [body]
@@ -106,15 +188,15 @@ class FetchError(FetchProjection):
         return f"type {identifier}"
 
     def render(self, subject: Operation) -> Snippet:
-        replies = self.wire().replies
-        start = f"export type {self.identifier(subject)} = client."
-        self.register("fetch/client.ts", "type * as client")
+        self.wire()
+        replies, start = replies_of(self.document, subject), f"export type {self.identifier(subject)} = "
         if subject.graphql:
-            field = body_type(self, replies[0].payloads[0])
-            return f"{start}GraphQLFailure<{{ {key(subject.path)}?: {field} | null }}>;"
+            field = f"{key(subject.path)}?: {body_type(self, replies[0].payloads[0])} | null"
+            return f"{start}{use(self, 'graphql')}.GraphQLFailure<{{ {field} }}>;"
+        self.register("fetch/client.ts", "type * as client")
         bodies = []
         for reply in replies:
             if not reply.success:
                 types = dict.fromkeys([body_type(self, payload) for payload in reply.payloads])
                 bodies.append(f"{status_key(reply)}: {' | '.join(types) or 'unknown'}")
-        return f"{start}Failure<{record(bodies, ';')}>;" if bodies else f"{start}ApiError;"
+        return f"{start}client.Failure<{record(bodies, ';')}>;" if bodies else f"{start}client.ApiError;"

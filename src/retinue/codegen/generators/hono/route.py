@@ -5,6 +5,7 @@ from retinue.codegen.generators.hono.outlines import outline_member
 from retinue.codegen.generators.hono.signature import HonoProjection, stream_switch
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
+    bigint_parser,
     block,
     bodies_of,
     mask_member,
@@ -73,7 +74,8 @@ class HonoRoute(HonoProjection):
 
     def _body(self, payload: Payload) -> Snippet:
         schema = [f"schema: {self.insert(ZodSchema, payload.model)}"] if payload.model else []
-        return payload_literal(self, payload, *schema, *mask_member(self, payload), to_read=True)
+        parse = [f"parse: {parser}"] if (parser := bigint_parser(self, payload)) else []
+        return payload_literal(self, payload, *schema, *parse, *mask_member(self, payload), to_read=True)
 
     def _replies(self, wire: Wire) -> list[Snippet]:
         replies, is_plain = [], True

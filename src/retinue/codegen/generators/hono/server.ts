@@ -200,8 +200,8 @@ async function bodyOf(payloads: Payload[], c: Context, limit: number): Promise<[
   try {
     if (payload.medium === "binary") return [payload, new Blob([bytes], { type })];
     if (payload.medium === "text") return [payload, textOf(bytes, type)];
-    if (payload.framing) return [payload, payload.framing.read(bytes, type)];
-    if (payload.medium === "json") return [payload, JSON.parse(textOf(bytes, type))];
+    if (payload.framing) return [payload, payload.framing.read(bytes, type, payload.parse)];
+    if (payload.medium === "json") return [payload, (payload.parse ?? JSON.parse)(textOf(bytes, type))];
     return [payload, await decoding.form(payload, bytes, type)];
   } catch (error) {
     throw unreadable("body", error);

@@ -25,7 +25,13 @@ from retinue.codegen.generators.msw.examples import UntypedDict, documented_valu
 from retinue.codegen.generators.msw.pages import paging_literal
 from retinue.codegen.generators.msw.samples import InvalidValue, samples_of
 from retinue.codegen.generators.typescript import Type
-from retinue.codegen.generators.typescript_wire import framing_literal, publish_runtime, selectors_literal
+from retinue.codegen.generators.typescript_wire import (
+    bigint_places,
+    framing_literal,
+    publish_runtime,
+    selectors_literal,
+    use_bigints,
+)
 from retinue.codegen.lang.typescript import (
     INDENT,
     LANGUAGE,
@@ -68,6 +74,8 @@ class SampleFunction(ModelProjection):
         code = self._code(value)
         if failures:
             code = code.removesuffix(" as never") + " as never"
+        if places := bigint_places(self, subject.schema):
+            code = f"{use_bigints(self)}.revived({code}, {places}) as {self.insert(Type, subject)}"
         body = indented(f"return {code};", INDENT)
         return (
             f"{doc}export function {self.identifier(subject)}(): {self.insert(Type, subject)} {{\n{body}\n}}"
@@ -211,7 +219,7 @@ def _publish(projection: Projection[Any]) -> None:
     """Add the run-time files to the output."""
     url = next((server.default_url for server in projection.document.servers), "")
     projection.publish(_RUNTIME, _SOURCE)
-    publish_runtime(projection, "msw", "routing.ts")
+    publish_runtime(projection, "msw", "routing.ts", "json.ts")
     settings = _SETTINGS.replace('"DOCUMENT_URL"', quoted(url))
     projection.publish("msw/settings.ts", f"// {BANNER}\n\n{settings}")
 

@@ -2,6 +2,7 @@
 
 import { HttpHandler } from "msw";
 
+import { stringify } from "./json.js";
 import { isSelected, pathReader, type Selector } from "./routing.js";
 import { mockedUrl } from "./settings.js";
 
@@ -49,7 +50,7 @@ export const anything = (): unknown => ({});
 export const empty: Body<undefined> = { sample: () => undefined, write: () => null };
 
 export function json<Data>(sample: () => Data, type = "application/json"): Body<Data> {
-  return { sample, type, write: (data) => JSON.stringify(data) };
+  return { sample, type, write: (data) => stringify(data) };
 }
 
 export function sequence<Data extends readonly unknown[]>(
@@ -58,7 +59,7 @@ export function sequence<Data extends readonly unknown[]>(
   framing: { write(items: readonly unknown[], type: string, json: (value: unknown) => string): [BodyInit, string] },
 ): Body<Data> {
   function write(data: Data, headers: Headers): BodyInit {
-    const [content, sent] = framing.write(data, headers.get("Content-Type") ?? type, JSON.stringify);
+    const [content, sent] = framing.write(data, headers.get("Content-Type") ?? type, stringify);
     headers.set("Content-Type", sent);
     return content;
   }
@@ -170,7 +171,7 @@ function decoded(value: string): string {
 
 function fields(data: unknown): [string, string | Blob][] {
   const written = (item: unknown) =>
-    typeof item === "string" || item instanceof Blob ? item : JSON.stringify(item);
+    typeof item === "string" || item instanceof Blob ? item : stringify(item);
   return Object.entries(data ?? {}).flatMap(([name, value]) =>
     [value]
       .flat()

@@ -49,7 +49,10 @@ export const errorPath = (field: Field, path: string) =>
       ? within(path, "own")
       : path;
 
-const same = (one: unknown, other: unknown) => JSON.stringify(one) === JSON.stringify(other);
+const written = (value: unknown, indent?: number) =>
+  JSON.stringify(value, (_, one) => (typeof one === "bigint" ? Number(one) : one), indent);
+
+const same = (one: unknown, other: unknown) => written(one) === written(other);
 
 const member = (value: unknown, name = "") =>
   isRecord(value) && Object.keys(value).includes(name) ? value[name] : undefined;
@@ -83,7 +86,7 @@ export function toDraft(field: Field, value?: unknown): Draft {
     case "files":
       return value ?? null;
     case "json":
-      return value === undefined ? "" : JSON.stringify(value, null, 2);
+      return value === undefined ? "" : written(value, 2);
     case "datetime":
       return typeof value === "string" ? localTime(value) : "";
     default:

@@ -10,18 +10,28 @@ from retinue.codegen.generators.typescript_wire.descriptions import (
     framing_literal,
     payload_literal,
     publish_runtime,
+    runtime_source,
     schemes_literal,
     security_literal,
     selectors_literal,
     slots_literal,
 )
-from retinue.codegen.generators.typescript_wire.hiding import mask_member
+from retinue.codegen.generators.typescript_wire.hiding import mask_function, mask_member
+from retinue.codegen.generators.typescript_wire.precision import (
+    bigint_parser,
+    bigint_places,
+    integer_places,
+    use_bigints,
+)
 from retinue.codegen.generators.typescript_wire.signatures import (
+    INHERITED,
     block,
     body_type,
     callable_name,
+    item_type,
     media_type,
     method_name,
+    named_type,
     operation_comment,
     record,
     status_key,
@@ -31,19 +41,27 @@ from retinue.codegen.generators.typescript_wire.signatures import (
 
 __all__ = [
     "GROUPS",
+    "INHERITED",
+    "bigint_parser",
+    "bigint_places",
     "block",
     "bodies_of",
     "body_type",
     "callable_name",
     "credentials_type",
     "framing_literal",
+    "integer_places",
+    "item_type",
+    "mask_function",
     "mask_member",
     "media_type",
     "method_name",
+    "named_type",
     "operation_comment",
     "payload_literal",
     "publish_runtime",
     "record",
+    "runtime_source",
     "schemes_literal",
     "security_literal",
     "selectors_literal",
@@ -51,4 +69,5 @@ __all__ = [
     "status_key",
     "type_of",
     "union",
+    "use_bigints",
 ]

@@ -34,7 +34,7 @@ function fits(value: unknown, shape: Shape): boolean {
   if (value === undefined) return false;
   if (shape === "any") return true;
   if (shape === "file") return value instanceof Blob;
-  if (shape === "integer") return Number.isInteger(value);
+  if (shape === "integer") return Number.isInteger(value) || typeof value === "bigint";
   if (typeof shape === "string") return typeof value === shape;
   if ("options" in shape) return shape.options.some((option) => fits(value, option));
   if ("items" in shape) return Array.isArray(value) && value.every((item) => fits(item, shape.items));
@@ -63,18 +63,19 @@ function json(text: Value): unknown {
   }
 }
 
-function number(text: string): unknown {
+function number(text: string, isInteger: boolean): unknown {
   const value = Number(text);
   if (!NUMBER.test(text) || !Number.isFinite(value)) return text;
-  // An integer that would be rounded stays text, since a rounded id would name something else.
-  return /^-?\d+$/.test(text) && BigInt(text) !== BigInt(value) ? text : value;
+  if (Number.isSafeInteger(value) || !/^-?\d+$/.test(text)) return value;
+  // A rounded id would name something else. A validator takes the bigint only where its type is one.
+  return isInteger || BigInt(text) !== BigInt(value) ? BigInt(text) : value;
 }
 
 function single(value: Value, shape: Shape, unescape: Unescape): unknown {
   if (typeof value !== "string") return value;
   const text = unescape(value);
   return either(shape, (option) => {
-    if (option === "integer" || option === "number") return number(text);
+    if (option === "integer" || option === "number") return number(text, option === "integer");
     if (option === "boolean") return text === "true" ? true : text === "false" ? false : text;
     return typeof option === "object" ? json(text) : text;
   });

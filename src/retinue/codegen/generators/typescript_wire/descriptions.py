@@ -1,6 +1,7 @@
 """Renders an operation's wire format as literals of the types in `wire.ts`, leaving out defaults."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 from msgspec.structs import asdict
@@ -33,8 +34,14 @@ _CREDENTIAL_TYPES = {"basic": "{ username: string; password: string }"}
 
 def publish_runtime(projection: Projection[Any], folder: str, *names: str) -> None:
     """Copy the named run-time files of this package into `folder`."""
-    for name in names:
-        projection.publish(f"{folder}/{name}", f"// {BANNER}\n\n{template(__file__, name)}")
+    for name in (*names, "json.ts") if "encoding.ts" in names else names:
+        projection.publish(f"{folder}/{name}", runtime_source(name))
+
+
+@cache
+def runtime_source(name: str) -> str:
+    """Return the text of a run-time file of this package."""
+    return f"// {BANNER}\n\n{template(__file__, name)}"
 
 
 def bodies_of(wire: Wire, operation: Operation) -> tuple[Payload, ...]:
@@ -115,11 +122,13 @@ def schemes_literal(schemes: Iterable[Scheme]) -> Snippet:
     return record([_entry(scheme.key, _scheme(scheme)) for scheme in schemes if scheme.kind != "other"])
 
 
-def credentials_type(schemes: Iterable[Scheme]) -> Snippet:
-    """Return the definition of the type `Credentials`."""
+def credentials_type(schemes: Iterable[Scheme], with_token_url: Snippet = "string") -> Snippet:
+    """Return the definition of the type `Credentials`. `with_token_url` is the type of such a scheme's."""
     members = [
         comment(Notes(scheme.description))
-        + f"{key(scheme.key)}: {_CREDENTIAL_TYPES.get(scheme.kind, 'string')};"
+        + f"{key(scheme.key)}: "
+        + (with_token_url if scheme.token_url else _CREDENTIAL_TYPES.get(scheme.kind, "string"))
+        + ";"
         for scheme in schemes
         if scheme.kind != "other"
     ]

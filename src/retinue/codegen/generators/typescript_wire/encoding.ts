@@ -1,5 +1,6 @@
 // Writes parameters and bodies. A value that would arrive as something else throws.
 
+import { stringify } from "./json.js";
 import { covers, formOf, own, type Payload, type Slot, type Slots } from "./wire.js";
 
 type Escape = (text: string) => string;
@@ -26,7 +27,7 @@ function writable(value: unknown): unknown {
   return value;
 }
 
-const json = (value: unknown): string => JSON.stringify(value, (_, one) => writable(one));
+export const json = (value: unknown): string => stringify(value, writable);
 
 function text(value: unknown): string {
   if (value instanceof Date) return value.toISOString();

@@ -28,10 +28,16 @@ _SOURCE = f"// {BANNER}\n\n{template(__file__, 'masking.ts')}"
 
 def mask_member(projection: Projection[Any], payload: Payload) -> list[Snippet]:
     """Return the `mask` member of a payload's literal, or an empty list if its model hides nothing."""
+    function = mask_function(projection, payload)
+    return [f"mask: {function}"] if function else []
+
+
+def mask_function(projection: Projection[Any], payload: Payload) -> Snippet:
+    """Return the function that masks a payload, or an empty string if its model hides nothing."""
     if not (payload.model and (owner := masks_of(projection.document).owner(payload.model))):
-        return []
+        return ""
     projection.register(_MASKS, "* as $masks")  # no operation's name has a `$`
-    return [f"mask: $masks.{projection.require(MaskFunction, owner)}"]
+    return f"$masks.{projection.require(MaskFunction, owner)}"
 
 
 class MaskFunction(ModelProjection):

@@ -5,12 +5,15 @@ from typing import Any
 
 from retinue.codegen.authoring import (
     LINE_CHARACTERS,
+    Array,
     Model,
     Notes,
     Operation,
     Payload,
     Projection,
+    Ref,
     Reply,
+    Schema,
     Snippet,
     indented,
     quoted,
@@ -51,9 +54,31 @@ def operation_comment(operation: Operation) -> Snippet:
 
 
 def type_of(projection: Projection[Any], model: Model) -> Snippet:
-    """Return a model's type, qualified by a namespace so that it cannot shadow another name."""
+    """Return a model's type, qualified by a namespace so that it cannot shadow another name.
+
+    Where an operation's model only stands for a component, or for a list of one, it is spelt out.
+    """
     projection.register("types/index.ts", "type * as types")
-    return f"types.{projection.require(Type, model)}"
+    name, schema = f"types.{projection.require(Type, model)}", model.schema
+    if not model.tag or schema.nullable:
+        return name
+    if isinstance(schema, Array) and not schema.prefix and (item := named_type(projection, schema.items)):
+        return f"{item}[]"
+    return named_type(projection, schema) or name
+
+
+def named_type(projection: Projection[Any], schema: Schema) -> Snippet:
+    """Return the type of a schema that is only a reference, or else an empty string."""
+    if not isinstance(schema, Ref) or schema.nullable:
+        return ""
+    return type_of(projection, projection.document.models[schema.target])
+
+
+def item_type(projection: Projection[Any], payload: Payload) -> Snippet:
+    """Return the type of a sequence's items."""
+    assert payload.model and payload.item
+    whole = type_of(projection, payload.model)
+    return whole[:-2] if whole.endswith("[]") else f"{whole}[number]"
 
 
 def body_type(projection: Projection[Any], payload: Payload, *, binary: Snippet = "Blob") -> Snippet:

@@ -1,8 +1,13 @@
 """Zod 4 schemas."""
 
+from msgspec.structs import replace
+
 from retinue.codegen.authoring import Generator, Reshaping
+from retinue.codegen.generators import typescript
 from retinue.codegen.generators.zod.schema import ZodSchema
 
 __all__ = ["GENERATOR", "ZodSchema"]
 
-GENERATOR = Generator.of_schemas(ZodSchema, "zod", enrichment=Reshaping)
+GENERATOR = replace(
+    Generator.of_schemas(ZodSchema, "zod", enrichment=Reshaping), peers=(typescript.GENERATOR,)
+)

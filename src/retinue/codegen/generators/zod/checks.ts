@@ -16,6 +16,7 @@ const between = (size: number, least: number, most: number) => least <= size && 
 /** Returns a key that is equal for equal JSON values, whatever the order of their keys. */
 function identity(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(identity).join()}]`;
+  if (typeof value === "bigint") return `${value}`;
   if (!isObject(value)) return JSON.stringify(value);
   const members = Object.keys(value).sort().map((key) => `${JSON.stringify(key)}:${identity(value[key])}`);
   return `{${members.join()}}`;
@@ -56,6 +57,10 @@ export const equal = <const T extends Json | []>(expected: T) =>
 
 /** Checks for an integer. Unlike `z.int()`, it accepts those beyond 2^53. */
 export const integer = () => rule<number>(Number.isInteger, "Must be an integer");
+
+/** Takes a bigint, or a number that cannot have been rounded, and gives a bigint. */
+export const int64 = (schema: z.ZodBigInt) =>
+  z.preprocess((value) => (Number.isSafeInteger(value) ? BigInt(value as number) : value), schema);
 
 /** Checks for an exact multiple. Zod's own check allows for rounding. */
 export const multipleOf = (step: number) =>

@@ -1,6 +1,8 @@
 """Renders a model for Zod."""
 
+import math
 from collections.abc import Callable
+from fractions import Fraction
 from functools import cache
 from typing import Any
 
@@ -29,7 +31,7 @@ from retinue.codegen.authoring import (
     template,
     unique,
 )
-from retinue.codegen.generators.typescript import Type, is_closed_tuple
+from retinue.codegen.generators.typescript import Type, int64_of, is_bigint, is_closed_tuple, is_wide
 from retinue.codegen.lang.typescript import (
     INDENT,
     LANGUAGE,
@@ -42,7 +44,6 @@ from retinue.codegen.lang.typescript import (
 )
 
 _CHECKS = template(__file__, "checks.ts")
-_SAFE_INTEGER = 2**53 - 1
 _INHERITED = frozenset(
     {"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString"}
     | {"valueOf", "__proto__", "__defineGetter__", "__defineSetter__", "__lookupGetter__", "__lookupSetter__"}
@@ -108,20 +109,31 @@ class ZodSchema(Projection[Model]):
         return code
 
     def _number(self, schema: Number) -> Snippet:
+        if is_bigint(self.document, schema) and int64_of(self) == "bigint":
+            return self._bigint(schema)
         code = ""
-        wide = schema.format in ("int64", "uint64")
         bounds = (schema.minimum, schema.maximum, schema.exclusive_minimum, schema.exclusive_maximum)
         if bounds != (None, None, None, None):
             for method, bound in zip(("min", "max", "gt", "lt"), bounds, strict=True):
                 if bound is not None:
                     code += f".{method}({bound})"
-                    wide |= abs(bound) > _SAFE_INTEGER
         for step in schema.multiples:
             exact = isinstance(step, int)
             code += f".check({self._check('multipleOf', str(step))})" if exact else f".multipleOf({step})"
         if not schema.integer:
             return f"z.number(){code}"
-        return f"z.number().check({self._check('integer')}){code}" if wide else f"z.int(){code}"
+        return f"z.number().check({self._check('integer')}){code}" if is_wide(schema) else f"z.int(){code}"
+
+    def _bigint(self, schema: Number) -> Snippet:
+        bounds = (
+            ("min", schema.minimum, math.ceil),
+            ("max", schema.maximum, math.floor),
+            ("gt", schema.exclusive_minimum, math.floor),
+            ("lt", schema.exclusive_maximum, math.ceil),
+        )
+        code = "".join(f".{name}({whole(bound)}n)" for name, bound, whole in bounds if bound is not None)
+        code += "".join(f".multipleOf({Fraction(str(step)).numerator}n)" for step in schema.multiples)
+        return self._check("int64", f"z.bigint(){code}")
 
     def _enum(self, schema: Enum) -> Snippet:
         values = schema.values

@@ -1,7 +1,7 @@
 // What callers see of the client: its settings and its errors.
 
 import type { Credentials, ServerVariables } from "./api.js";
-import type { Issue, Status } from "./wire.js";
+import type { Bytes, Issue, Status } from "./wire.js";
 
 type Awaitable<Value> = Value | Promise<Value>;
 type HeaderValues = Record<string, string | undefined>;
@@ -12,7 +12,7 @@ export interface Options extends Omit<RequestInit, "body" | "headers" | "method"
   baseUrl?: string | undefined;
   /** Values for the placeholders in that server's address. */
   variables?: ServerVariables | undefined;
-  /** Credentials by security scheme. A function is called for each request, with the operation's scopes. */
+  /** Credentials by security scheme. A function is called for each call, with the operation's scopes. */
   auth?: {
     [Name in keyof Credentials]?:
       | Credentials[Name]
@@ -21,11 +21,15 @@ export interface Options extends Omit<RequestInit, "body" | "headers" | "method"
   };
   /** `undefined` removes a header. */
   headers?: HeaderValues | (() => Awaitable<HeaderValues>) | undefined;
-  /** Milliseconds for the whole call, reading included. 30,000 by default, and 0 for no limit. */
+  /** Milliseconds to wait for the response, and then for its body or next chunk. 30,000 by default, and 0 for no limit. */
   timeout?: number | undefined;
+  /** How often a failed request may be sent again, if that is safe. 2 by default. */
+  maxRetries?: number | undefined;
   /** Aborts the call, which then rejects with the signal's reason. */
   signal?: AbortSignal | null | undefined;
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
+  /** The defaults for this call, in place of those that `configure` has set. */
+  defaults?: Options | undefined;
 }
 
 /** The defaults that `configure` has set. */
@@ -39,60 +43,39 @@ export function configure(options: Options): void {
 /**
  * - `status`: the server answered with a status other than 2XX.
  * - `graphql`: it answered with `errors`.
+ * - `stream`: it sent an error in place of a stream's next item.
  * - `request`: nothing was sent, because the input or the options are at fault.
  * - `response`: the answer cannot be read, or does not fit its schema.
  * - `network`, `timeout`: no complete response arrived.
  */
-export type ErrorKind = "status" | "graphql" | "request" | "response" | "network" | "timeout";
+export type ErrorKind = "status" | "graphql" | "stream" | "request" | "response" | "network" | "timeout";
 
-interface Details {
-  response?: Response;
+export interface Details {
+  status?: number;
+  response?: Response | undefined;
   body?: unknown;
   issues?: readonly Issue[];
   cause?: unknown;
 }
 
+export interface ApiError<Code, Body> {
+  cause?: unknown;
+}
+
 /** Why a call failed. */
 export class ApiError<Code extends number = number, Body = unknown> extends Error {
-  override readonly name: string = "ApiError";
-  readonly kind: ErrorKind;
+  declare readonly kind: ErrorKind;
   /** The HTTP status, or 0 unless the kind is `status` or `graphql`. */
-  readonly status: Code;
-  readonly body: Body;
+  declare readonly status: Code;
+  declare readonly body: Body;
   /** The response, if one arrived. Its body has already been read. */
-  readonly response: Response | undefined;
+  declare readonly response: Response | undefined;
   /** The problems that a validator found. */
-  readonly issues: readonly Issue[];
+  declare readonly issues: readonly Issue[];
 
-  constructor(kind: ErrorKind, message: string, { response, body, issues = [], cause }: Details = {}) {
-    super(message, cause === undefined ? {} : { cause });
-    this.kind = kind;
-    this.status = (response && (kind === "status" || kind === "graphql") ? response.status : 0) as Code;
-    this.body = body as Body;
-    this.response = response;
-    this.issues = issues;
-  }
-}
-
-export interface GraphQLIssue {
-  message: string;
-  path?: (string | number)[];
-  locations?: { line: number; column: number }[];
-  extensions?: Record<string, unknown>;
-}
-
-/** A GraphQL server answered with `errors`. */
-export class GraphQLError<Data = unknown> extends ApiError {
-  override readonly name: string = "GraphQLError";
-  declare readonly kind: "graphql";
-  readonly errors: GraphQLIssue[];
-  /** The partial data that the server could still resolve. */
-  readonly data: Data | null;
-
-  constructor(message: string, response: Response, body: { errors: GraphQLIssue[]; data?: Data | null }) {
-    super("graphql", message, { response, body });
-    this.errors = body.errors;
-    this.data = body.data ?? null;
+  constructor(kind: ErrorKind, message: string, details?: Details) {
+    super(message);
+    Object.assign(this, { name: "ApiError", kind, status: 0, issues: [] }, details);
   }
 }
 
@@ -109,15 +92,27 @@ export type Failure<Bodies> =
   | { [Key in keyof Bodies]: ApiError<Matched<Key, keyof Bodies> & number, Bodies[Key]> }[keyof Bodies]
   | ApiError<Unmatched<keyof Bodies>>;
 
-/** The errors of a GraphQL operation. Comparing `kind` narrows it. */
-export type GraphQLFailure<Data> = GraphQLError<Data> | (ApiError & { kind: Exclude<ErrorKind, "graphql"> });
+export type Settled<Data, Failed, Declared = unknown> =
+  | { ok: true; data: Data; error?: undefined; response: Response; headers: Declared }
+  | { ok: false; data?: undefined; error: Failed; response: Response | undefined; headers?: undefined };
 
-export type Settled<Data, Failed> =
-  | { ok: true; data: Data; error?: undefined; response: Response }
-  | { ok: false; data?: undefined; error: Failed; response: Response | undefined };
-
-/** A promise of the success body. */
-export type Call<Data, Failed = ApiError> = Promise<Data> & {
+/** A promise of the success body. `Declared` has the response headers that the API's document describes. */
+export type Call<Data, Failed = ApiError, Declared = unknown> = Promise<Data> & {
   /** Resolves to the body with its response, or to the typed error. It rejects only when the call is aborted. */
-  settled(): Promise<Settled<Data, Failed>>;
+  settled(): Promise<Settled<Data, Failed, Declared>>;
+  /** Resolves to a successful response with its body unread. Use it at once, in place of awaiting the call. */
+  raw(): Promise<Response>;
 };
+
+/** Items that arrive one by one. Leaving the loop early, or calling `return()`, closes the connection. */
+export interface Stream<Item> extends AsyncIterableIterator<Item> {
+  return(): Promise<IteratorResult<Item>>;
+}
+
+/** The items of all pages. A page is fetched when the loop reaches it. */
+export interface Items<Item, Page> extends AsyncIterable<Item> {
+  pages(): AsyncIterableIterator<Page>;
+}
+
+/** What can be sent as bytes. A stream can be sent only once, so its call is not retried. */
+export type Upload = Bytes | ReadableStream<Uint8Array>;
