@@ -126,7 +126,7 @@ def test_operations_with_odd_names_reach_their_handlers(folder):
         const services = new Proxy({}, { get: () => service });
         const app = createApp({ services, authenticate: (attempt) => attempt.credentials });
         api.configure({ baseUrl: "http://127.0.0.1", fetch: app.request, auth: { [nasty]: nasty } });
-        const own = ["ApiError", "GraphQLError", "configure", "ranges"];
+        const own = ["ApiError", "GraphQLError", "configure", "createClient", "ranges"];
         const calls = Object.entries(api).filter(([name, one]) => one.call && !own.includes(name));
         return Promise.all(calls.map(([, call]) => call({ query: { [nasty]: nasty } })));"""
     with node_console(folder, prelude) as run:
