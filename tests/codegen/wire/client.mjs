@@ -8,6 +8,6 @@ for (const call of JSON.parse(readFileSync(0, "utf8"), revive)) {
   const auth = Object.fromEntries(Object.entries(call.credentials).map(([name, one]) => [name, credential(one)]));
   const { data, response, error } = await packages[call.package][call.id](call.input, { baseUrl: call.address, auth }).settled();
   if (error) statuses.push(error.kind === "request" ? "refused" : `${error.message} ${JSON.stringify(error.body)}`);
-  else statuses.push(call.for_data ? data : response.status);
+  else statuses.push(call.for_data ? (data?.[Symbol.asyncIterator] ? await Array.fromAsync(data) : data) : response.status);
 }
 console.log(JSON.stringify(statuses));

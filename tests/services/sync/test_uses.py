@@ -258,6 +258,12 @@ export async function calls() {
   const found = await getPet({ path: { id: 1 } }).settled();
   if (found.ok) console.log(found.data.name); // uses name
   else console.log(found.error.name);
+  const client = api.createClient({});
+  await client.pets.deletePet({ path: { id: 1 } }); // uses delete
+  console.log((await client.pets.getPet({ path: { id: 1 } })).name); // uses name
+  for await (const one of client.pets.listPetsAll({ query: { limit: 3 } })) { // uses limit
+    console.log(one.name); // uses name
+  }
   return (await api.getPet({ path: { id: 1 } })).name; // uses name
 }
 """

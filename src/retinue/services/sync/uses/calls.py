@@ -128,7 +128,7 @@ class Calls:
             case GeneratedValue():
                 members.conform(union(site.arguments) | keywords, frozenset([GENERATED]))
                 return union(site.arguments) | {GENERATED}
-            case OperationValue(form="function" | "hook" | "mock"):
+            case OperationValue(form="function" | "items" | "hook" | "mock"):
                 return self._call_operation(callee, site)
         return NONE
 
@@ -189,7 +189,7 @@ class Calls:
             inner = union(self._cells.get(record, name) for record in records for name in names)
             names |= {key.text for one in inner if isinstance(one, Record) for key in members.keys(one)}
         # A hook for a write gets its arguments later, and so does a form.
-        if operation.form == "function" or endpoint.method in ("get", "query"):
+        if operation.form in ("function", "items") or endpoint.method in ("get", "query"):
             members.supplied[endpoint][place] |= set(map(folded, names))
         for record in records:
             for name in _CALLBACKS & names:
@@ -197,4 +197,6 @@ class Calls:
                 if name == "select":
                     members.put(record, Word("data", place), selected)
                     outcome = frozenset([record])
+        if operation.form == "items":
+            return results | members.lists_in(results)
         return results if operation.form == "function" else outcome

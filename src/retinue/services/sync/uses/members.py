@@ -79,6 +79,21 @@ class Members:
             return NONE
         return union([self._read(owner, word, strict) for owner in self._with_bases(owners, word.text)])
 
+    def lists_in(self, pages: Values) -> Values:
+        """Return the lists that are properties of these shapes, or of their properties."""
+        found: set[Value] = set()
+        outer = [one for one in pages if isinstance(one, SchemaShape) and not self._is_list(one)]
+        for _ in range(2):
+            parts = [
+                part for one in outer for layer in self.layers(one) for part in layer.properties.values()
+            ]
+            found.update(filter(self._is_list, parts))
+            outer = [] if found else parts
+        return frozenset(found)
+
+    def _is_list(self, shape: SchemaShape) -> bool:
+        return any(layer.type == "array" for layer in self.layers(shape))
+
     def keys(self, holder: Holder) -> list[Word]:
         holders = (one for one in self._with_bases([holder], "") if isinstance(one, Record | ClassDef))
         return [key for one in holders for key in self.cells.get(one, KEYS) if isinstance(key, Word)]

@@ -44,8 +44,11 @@ class OperationValue(Struct, frozen=True):
     """An operation in one of its generated forms."""
 
     endpoint: OperationShape
-    form: Literal["function", "hook", "mock", "arguments", "outcome"]
-    """The form. An outcome is a wrapper around the response: a hook's state, or a server's reply."""
+    form: Literal["function", "items", "hook", "mock", "arguments", "outcome"]
+    """The form. An outcome is a wrapper around the response: a hook's state, or a server's reply.
+
+    `items` is the function that gives the items of all pages.
+    """
     is_named: bool = True
 
 

@@ -59,6 +59,9 @@ class Vocabulary:
         endpoints = [] if name[:1].isupper() else [self.operation(name), *self.methods(name)]
         if functions := [OperationValue(one, "function") for one in endpoints if one]:
             return frozenset([*functions, GENERATED] if folded(name) in self._tags else functions)
+        listers = [self.operation(name[:-3]), *self.methods(name[:-3])] if name.endswith("All") else []
+        if any(listers):
+            return frozenset(OperationValue(one, "items") for one in listers if one)
         if name.startswith("mock") and (endpoint := self.operation(name[4:])):
             return frozenset([OperationValue(endpoint, "mock")])
         found = _OPERATION_TYPE_NAME.fullmatch(name)

@@ -5,13 +5,23 @@ import type { Reply } from "./responses.js";
 import { failure, readJson, setHeader, wait, type Exchange, type Step } from "./transport.js";
 import { essence, ReportedError } from "./wire.js";
 
+type Source = ReadableStreamDefaultReader<Uint8Array> & { isClosed?: boolean };
+
+const parseJson = (text: string): unknown => JSON.parse(text);
+
+function close(source: Source): void {
+  source.isClosed = true;
+  source.cancel().catch(() => {});
+}
+
 async function* itemsOf(exchange: Exchange, response: Response, reply: Reply, source: Source) {
   let stage: ErrorKind = "response";
   try {
     const reader = reply.framing!.reader(response.headers.get("Content-Type") ?? "", reply.parse ?? parseJson);
-    for (let isOver = !source; source && !isOver; ) {
+    for (let isOver = false; !isOver; ) {
       stage = "network";
       const { done, value } = await wait(exchange, source.read());
+      if (source.isClosed) return;
       stage = "response";
       for (const item of done ? reader.finish() : reader.feed(value)) {
         exchange.signal.throwIfAborted();
@@ -30,11 +40,6 @@ async function* itemsOf(exchange: Exchange, response: Response, reply: Reply, so
   }
 }
 
-type Source = ReadableStreamDefaultReader<Uint8Array> | undefined;
-
-const parseJson = (text: string): unknown => JSON.parse(text);
-const close = (source: Source) => void source?.cancel().catch(() => {});
-
 export async function open(exchange: Exchange, response: Response, reply: Reply): Promise<Stream<unknown>> {
   const type = essence(response.headers.get("Content-Type") ?? "");
   // Anything is a valid event stream, so a whole answer would pass for one without events.
@@ -42,7 +47,7 @@ export async function open(exchange: Exchange, response: Response, reply: Reply)
     const body = await readJson(exchange, response);
     throw failure(exchange, "response", `the response is ${type}, and no stream`, { response, body });
   }
-  const source = response.body?.getReader();
+  const source = (response.body ?? new Blob().stream()).getReader();
   const items = itemsOf(exchange, response, reply, source);
   const stream: Stream<unknown> = {
     next: () => items.next(),
