@@ -159,7 +159,7 @@ def test_a_misspelt_argument_is_refused(client):
 def test_a_result_that_is_wrong_keeps_its_response(kennel, client, server, content, problem):
     server.answer = 200, content
     with pytest.raises(kennel.InvalidResponseError, match=problem) as raised:
-        client.pets.find_pet()
+        client.pets.find_pet(strict=True)
     assert raised.value.response.content == content
 
 
@@ -178,31 +178,29 @@ def test_a_response_that_is_too_large_is_refused(kennel, server):
 def test_an_error_keeps_its_status_even_if_its_body_does_not_fit(kennel, client, server):
     server.answer = 502, b"<html>", {"content-type": "text/html"}
     with pytest.raises(kennel.ApiError, match="502 Bad Gateway") as raised:
-        client.pets.find_pet()
+        client.pets.find_pet(max_retries=0)
     assert (raised.value.status, raised.value.body, raised.value.response.text) == (502, None, "<html>")
     sent = pickle.loads(pickle.dumps(raised.value))  # as a pool of processes does
-    assert (type(sent), str(sent), sent.response.text) == (kennel.ApiError, str(raised.value), "<html>")
+    assert (type(sent), str(sent), sent.response.text) == (raised.type, str(raised.value), "<html>")
 
 
-def test_a_client_of_your_own_keeps_its_settings_but_follows_no_redirect(kennel, server):
-    server.answer = 302, b"", {"location": "/elsewhere"}
-    with httpx2.Client(
-        base_url=server.address, params={"v": 2}, headers={"a": "b"}, follow_redirects=True
-    ) as http:
-        with kennel.Client(http=http) as client, pytest.raises(kennel.ApiError, match="302"):
+def test_a_client_of_your_own_keeps_its_settings(kennel, server):
+    own = {"a": "b", "user-agent": "mine"}
+    with httpx2.Client(base_url=server.address, params={"v": 2}, headers=own) as http:
+        with kennel.Client(http=http) as client:
             client.pets.find_pet(tag="x", headers={"c": "d"})
         assert not http.is_closed
-    seen = [(one.path, one.headers["a"], one.headers["c"]) for one in server.seen]
-    assert seen == [("/pets?view=full&tag=x&v=2", "b", "d")]
+    seen = [(one.path, *map(one.headers.get, ("a", "c", "user-agent"))) for one in server.seen]
+    assert seen == [("/pets?view=full&tag=x&v=2", "b", "d", "mine")]
 
 
 def test_a_timeout_holds_by_default_for_a_client_and_for_a_call(kennel, client, server):
     assert kennel.with_response(client.pets.find_pet)().response.request.extensions["timeout"]["read"] == 30
     server.answer = None
     with pytest.raises(httpx2.TimeoutException):
-        client.pets.find_pet(timeout=0.05)
+        client.pets.find_pet(timeout=0.05, max_retries=0)
     with kennel.Client(server.address, timeout=0.05) as hasty, pytest.raises(httpx2.TimeoutException):
-        hasty.pets.find_pet()
+        hasty.pets.find_pet(max_retries=0)
 
 
 def test_a_call_imports_only_its_own_tag_and_models(folder, server):

@@ -134,7 +134,7 @@ def test_the_spellings_of_other_clients_are_read(slot, text, value):
 
 def test_a_files_name_cannot_leave_its_header():
     class File:
-        content, name, media_type = b"\0", 'a"\r\nb', None
+        source, name, media_type = b"\0", 'a"\r\nb', None
 
     content, content_type = encode_body("multipart", "multipart/form-data", {"photo": File()})
     assert content.replace(content_type.partition("=")[2].encode(), b"B") == (

@@ -39,7 +39,7 @@ class ApiRequest(Struct, frozen=True):
 
 
 class _File(NamedTuple):
-    content: bytes
+    source: bytes
     name: str
     media_type: str | None = None
 
@@ -213,7 +213,7 @@ def _content(body: Body, value: Any, uploads: Mapping[str, FileArgument]) -> tup
     if body.medium == "binary":
         file = _as_file(ArgumentSlot("form", "body"), value, uploads)
         is_in_range = file.media_type and fnmatchcase(file.media_type, body.media_range)
-        return file.content, file.media_type if is_in_range else body.content_type
+        return file.source, file.media_type if is_in_range else body.content_type
     slots = []
     if body.medium in ("form", "multipart") and isinstance(value, dict):
         slots, value = body.slots(value), _with_integers(value)

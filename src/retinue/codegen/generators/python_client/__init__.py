@@ -1,12 +1,26 @@
 """A client on httpx2, synchronous and asynchronous."""
 
-from retinue.codegen.authoring import Generator
+from retinue.codegen.authoring import Generator, Insert, Operation
 from retinue.codegen.generators import pydantic
 from retinue.codegen.generators.python_client.clients import Clients, TagApis
-from retinue.codegen.generators.python_client.methods import INFO, AsyncMethod, OperationConstant, SyncMethod
+from retinue.codegen.generators.python_client.constants import INFO, OperationConstant
+from retinue.codegen.generators.python_client.headers import ResponseHeaders, headers_of
+from retinue.codegen.generators.python_client.methods import AsyncMethod, SyncMethod
+from retinue.codegen.generators.python_client.webhooks import WebhookBody
 from retinue.codegen.lang.python import LANGUAGE
 
 __all__ = ["GENERATOR", "Clients", "TagApis"]
+
+
+def _insert(insert: Insert, operation: Operation) -> None:
+    if operation.webhook:
+        insert(WebhookBody, operation)
+        return
+    for member in (OperationConstant, SyncMethod, AsyncMethod):
+        insert(member, operation)
+    if headers_of(operation):
+        insert(ResponseHeaders, operation)
+
 
 GENERATOR = Generator(
     info=INFO,
@@ -14,8 +28,6 @@ GENERATOR = Generator(
     folders=("client",),
     optional_folders=("dicts",),
     peers=(pydantic.GENERATOR,),
-    on_operation=lambda insert, operation, _: [
-        insert(member, operation) for member in (OperationConstant, SyncMethod, AsyncMethod)
-    ],
+    on_operation=lambda insert, operation, _: _insert(insert, operation),
     on_api=lambda insert, api: insert(Clients, api),
 )

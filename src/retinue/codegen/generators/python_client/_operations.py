@@ -1,10 +1,12 @@
 """An operation, and how its response becomes a result or an error."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Protocol
 
 from httpx2 import Response
 from pydantic import ValidationError
@@ -12,7 +14,35 @@ from pydantic import ValidationError
 from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
 from ..python_http.runtime.encoding import Server, Slot
 from ..python_http.runtime.reading import reader
-from ._errors import ApiError, GraphQLError, InvalidResponseError
+from ._errors import (
+    GraphQLError,
+    InvalidResponseError,
+    api_error,
+    message_in,
+    one_line,
+    outcome,
+)
+from ._sending import Security, Upload
+
+if TYPE_CHECKING:
+    from ._calls import Call
+
+_MEDIA_FILE = re.compile(r"(?:audio|video|image|font)/(?!.*\+xml)|application/(?:pdf|zip|gzip)$")
+
+
+class StreamSupport(Protocol):
+    """What an operation needs if it may answer with a stream."""
+
+    def prepare(self, call: "Call", is_dict: bool) -> None: ...
+    def is_stream(self, call: "Call", response: Response) -> bool: ...
+    async def result(self, call: "Call", response: Response) -> Any: ...
+
+
+class UploadSupport(Protocol):
+    """What an operation needs if its body may hold files, or be a sequence."""
+
+    def prepare(self, call: "Call") -> None: ...
+    def encode(self, kind: Body, data: Any, content_type: str | None) -> tuple[bytes | Upload, str]: ...
 
 
 @dataclass(frozen=True)
@@ -23,12 +53,23 @@ class Operation:
     bodies: Sequence[Body] = ()
     body_required: bool = False
     replies: Mapping[str, Sequence[Body]] = field(default_factory=dict)
-    security: Sequence[Sequence[str]] = ()
+    security: Security = ()
     server: Server | None = None
     graphql: str = ""
     """The query of a GraphQL operation. `path` is then its root field."""
+    repeatable: bool = False
+    idempotency_header: str = ""
+    may_be_file: bool = False
+    """Whether a result that the document calls a JSON string is a file, unless it arrives as one."""
+    streams: StreamSupport | None = None
+    uploads: UploadSupport | None = None
 
     @property
+    def name(self) -> str:
+        """The name for messages. It has the path's template, since the address may hold a credential."""
+        return self.path if self.graphql else f"{self.method} {self.path}"
+
+    @cached_property
     def successes(self) -> Mapping[str, Sequence[Body]]:
         declared = {status: bodies for status, bodies in self.replies.items() if status.startswith("2")}
         return declared or {"default": self.replies.get("default", ())}
@@ -41,37 +82,61 @@ class Operation:
 
     def body_to_send(self, value: object, content_type: str | None) -> Body:
         if content_type is None:
-            return next((body for body in self.bodies if body.suits(value)), self.bodies[0])
+            fitting = (body for body in self.bodies if len(self.bodies) > 1 and body.suits(value))
+            return next(fitting, self.bodies[0])
         if body := body_for(self.bodies, content_type):
             return body
         raise ValueError(f"`content_type` must be one of: {', '.join(b.media_type for b in self.bodies)}.")
 
-    def result(self, response: Response, *, strict: bool = True) -> Any:
-        # The message has the path's template, since the address may hold a credential.
-        name = self.path if self.graphql else f"{self.method} {self.path}"
-        outcome = f"{name} answered {response.status_code} {response.reason_phrase}".rstrip()
-        if self.graphql and (answer := _json_object(response)).get("errors"):
-            errors = answer["errors"] if isinstance(answer["errors"], list) else [answer["errors"]]
-            messages = (str(one.get("message") if isinstance(one, dict) else one) for one in errors)
-            raise GraphQLError(f"{name} failed: {'; '.join(messages)}", response, errors, answer.get("data"))
+    def bodies_of(self, response: Response) -> Sequence[Body]:
+        """Return the bodies that a success may have. An undeclared status is read as the first success."""
+        bodies = bodies_for(self.successes, response.status_code)
+        if bodies is None:
+            return next(iter(self.successes.values()))
+        return () if response.status_code in (204, 205) else bodies
+
+    def read(self, response: Response, accept: str | None, *, strict: bool) -> tuple[Any, Any]:
+        """Return a response's result as plain data and as its type, or raise its error."""
+        answer = self._graphql_answer(response) if self.graphql else {}
         if not response.is_success:
             try:
-                body = _parsed(bodies_for(self.replies, response.status_code), response, strict)
+                body = _read(bodies_for(self.replies, response.status_code), response, None, strict)[1]
             except (ValueError, LookupError) as error:
-                raise ApiError(f"{outcome}.", response, None) from error
-            raise ApiError(f"{outcome}.", response, body)
-        bodies, usual = bodies_for(self.successes, response.status_code), next(iter(self.successes.values()))
+                raise api_error(self.name, response, None) from error
+            raise api_error(self.name, response, body)
         try:
             if self.graphql:
                 if not isinstance(data := answer.get("data"), dict) or self.path not in data:
                     raise ValueError(f"it has no `data.{self.path}`")
-                return reader(usual[0].model(), strict=strict)(data[self.path])
-            if bodies is not None and response.status_code in (204, 205):
-                return None
-            return _parsed(usual if bodies is None else bodies, response, strict)
+                return data[self.path], reader_of(self.bodies_of(response)[0].model, strict)(data[self.path])
+            if self.may_be_file and self.bodies_of(response) and not _is_json_string(response):
+                return response.content, response.content
+            return _read(self.bodies_of(response), response, accept, strict)
         except (ValueError, LookupError) as error:
-            problem = "does not fit its schema" if isinstance(error, ValidationError) else "cannot be read"
-            raise InvalidResponseError(f"{outcome}, but the body {problem}: {error}", response) from error
+            raise self.invalid(response, error) from error
+
+    def invalid(self, response: Response, error: Exception) -> InvalidResponseError:
+        """Return the error for a success whose body raised `error`."""
+        problem = "does not fit its schema" if isinstance(error, ValidationError) else "cannot be read"
+        return InvalidResponseError(
+            f"{outcome(self.name, response)}, but the body {problem}: {error}", response
+        )
+
+    def _graphql_answer(self, response: Response) -> dict[str, Any]:
+        try:
+            answer = response.json()
+        except ValueError:
+            return {}
+        if isinstance(answer, dict) and answer.get("errors"):
+            errors = answer["errors"] if isinstance(answer["errors"], list) else [answer["errors"]]
+            message = message_in(errors) or one_line(str(errors))
+            raise GraphQLError(f"{self.name} failed: {message}", response, errors, answer.get("data"))
+        return answer if isinstance(answer, dict) else {}
+
+
+@cache
+def reader_of(model: Callable[[], Any], strict: bool) -> Callable[[Any], Any]:
+    return reader(model(), strict=strict)
 
 
 def _preferred(replies: Mapping[str, Sequence[Body]]) -> list[str]:
@@ -79,29 +144,53 @@ def _preferred(replies: Mapping[str, Sequence[Body]]) -> list[str]:
     return list(dict.fromkeys(one for one in types if one.isascii() and one.isprintable()))
 
 
-def _json_object(response: Response) -> dict[str, Any]:
+def _is_json_string(response: Response) -> bool:
+    if not (
+        essence(response.headers.get("content-type", "")).endswith("json") and response.content[:1] == b'"'
+    ):
+        return False
     try:
-        answer = response.json()
+        return isinstance(json.loads(response.content), str)
     except ValueError:
-        return {}
-    return answer if isinstance(answer, dict) else {}
+        return False
 
 
-def _parsed(bodies: Sequence[Body] | None, response: Response, strict: bool) -> Any:
+def _read(
+    bodies: Sequence[Body] | None, response: Response, accept: str | None, strict: bool
+) -> tuple[Any, Any]:
     if not bodies:
-        return None
+        return None, None
     content_type = response.headers.get("content-type", "")
-    body = body_for(bodies, content_type) or bodies[0]  # servers often mislabel their answers
-    read = reader(body.model(), strict=strict)
+    # Servers often mislabel their answers.
+    body = body_for(bodies, content_type) or (accept and body_for(bodies, accept)) or bodies[0]
+    if body.medium == "text" and response.is_success and _is_file(response.content, content_type):
+        if strict:
+            raise ValueError("it is not text")
+        return response.content, response.content
+    data = _data(body, response.content, content_type)
+    return data, data if body.medium in ("text", "binary") else reader_of(body.model, strict)(data)
+
+
+def _is_file(content: bytes, content_type: str) -> bool:
+    """Whether what the document calls text has arrived as bytes."""
+    if essence(content_type) != "application/octet-stream":
+        return bool(_MEDIA_FILE.match(essence(content_type)))
+    try:
+        return "\0" in content.decode()
+    except UnicodeDecodeError:
+        return True
+
+
+def _data(body: Body, content: bytes, content_type: str) -> Any:
     if body.medium == "multipart":
-        return read(body.decode_parts(_parts(response.content, content_type)))
-    if body.medium == "json" and not (response.content or body.framing):
-        return read(None)  # Spring and NestJS send null as an empty body
-    data = body.decode(response.content, content_type)
+        return body.decode_parts(_parts(content, content_type))
+    if body.medium == "json" and not (content or body.framing):
+        return None  # Spring and NestJS send null as an empty body
+    data = body.decode(content, content_type)
     if body.medium == "text" and "*" in body.media_type and essence(content_type).endswith("json"):
         with suppress(ValueError):  # Spring writes a UUID, a date or an enum as JSON, but no other string
             data = json.loads(data) if data.startswith('"') else data
-    return read(data)
+    return data
 
 
 def _parts(content: bytes, content_type: str) -> Iterator[tuple[str, str | tuple[bytes, str, str | None]]]:

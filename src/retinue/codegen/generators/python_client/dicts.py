@@ -35,6 +35,7 @@ from retinue.codegen.authoring import (
     pascal,
     quoted,
 )
+from retinue.codegen.generators.pydantic import Annotations
 from retinue.codegen.generators.python_http.annotations import (
     choices_of,
     either,
@@ -71,6 +72,17 @@ def input_choices(projection: Projection[Any], owner: Model, schema: Schema) -> 
         ]
         return [*choices, "None"] if any(one.nullable for one in document.unfolded(schema)) else choices
     return types.choices(owner, schema)
+
+
+def file_choices(projection: Projection[Any]) -> list[Snippet]:
+    """Return the types that a caller may pass for a file."""
+    projection.register("files.py", "FileSource")
+    return [file_class(projection), "FileSource"]
+
+
+def file_class(projection: Projection[Any]) -> Snippet:
+    """Import `FilePart`, and return its name."""
+    return Annotations(projection).use("FilePart")
 
 
 def switched_dict(projection: Projection[Any], model: Model, key: str, value: bool | str) -> Snippet:
@@ -212,7 +224,7 @@ class _InputTypes:
             case Enum() if len(schema.values) == 1 and isinstance(schema.values[0], bool):
                 choices = [f"{typing(projection, 'Literal')}[{literal(schema.values[0])}]"]
             case File():
-                choices = [*choices_of(projection, owner, schema), "bytes"]
+                choices = file_choices(projection)
             case String() | Number() if format_type(document, schema):
                 as_sent = replace(schema, format=None)
                 choices = [*choices_of(projection, owner, schema), *choices_of(projection, owner, as_sent)]

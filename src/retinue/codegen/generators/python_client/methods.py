@@ -1,23 +1,33 @@
-"""An operation's description for the run-time files, and the methods that call it."""
+"""The methods that call an operation."""
 
-from typing import Any, ClassVar
+from functools import lru_cache
+from typing import ClassVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.codegen.authoring import (
-    GeneratorInfo,
+    Document,
     Member,
-    NotSupported,
+    Name,
+    Notes,
     Object,
     Operation,
+    Paging,
     Payload,
-    Projection,
-    Server,
     Slot,
     Snippet,
+    StreamSwitch,
     Wire,
-    quoted,
 )
-from retinue.codegen.generators.python_client.dicts import input_choices
-from retinue.codegen.generators.python_http import literals
+from retinue.codegen.generators.python_client.constants import (
+    INFO,
+    OperationConstant,
+    optional,
+    switches_by_dict,
+)
+from retinue.codegen.generators.python_client.dicts import file_choices, input_choices, switched_dict
+from retinue.codegen.generators.python_client.results import Results
 from retinue.codegen.generators.python_http.annotations import (
     choices_of,
     either,
@@ -26,7 +36,6 @@ from retinue.codegen.generators.python_http.annotations import (
     typing,
 )
 from retinue.codegen.generators.python_http.literals import call, mapping, sequence
-from retinue.codegen.generators.python_http.publishing import runtime, source
 from retinue.codegen.generators.python_http.signatures import (
     Argument,
     argument_names,
@@ -36,76 +45,36 @@ from retinue.codegen.generators.python_http.signatures import (
     identifier,
     media_types,
     parameters_of,
-    scheme_key,
-    served_wire,
 )
-from retinue.codegen.lang.python import INDENT, LANGUAGE, literal
+from retinue.codegen.lang.python import LANGUAGE, docstring
 
-INFO = GeneratorInfo("python-client")
 _CALL_OPTIONS = ("options", "timeout", "headers", "on_response")
+# A parameter keeps one of these names, and its operation goes without the options.
+_FURTHER_OPTIONS = frozenset(["max_retries", "strict", "follow_redirects"])
 
 
-def server_of(projection: Projection[Any], server: Server) -> Snippet:
-    """Return the run-time `Server` for a server of the document."""
-    variables = server.variables.items()
-    return call(
-        runtime(projection, "encoding", "Server"),
-        quoted(server.url),
-        defaults=mapping({name: quoted(variable.default) for name, variable in variables}),
-        choices=mapping(
-            {name: literal(list(variable.choices)) for name, variable in variables if variable.choices}
-        ),
-    )
+class _Inputs(Struct, frozen=True):
+    """What all the methods and overloads of an operation take, and pass on."""
+
+    arguments: list[Argument]
+    in_path: list[Snippet]
+    body: list[Snippet]
+    """The members of the body's type. There are none if the operation has no `body` argument."""
+    named: list[Snippet]
+    values: Snippet
+    keywords: dict[str, Snippet]
 
 
-class OperationConstant(Member):
-    """The `Operation` constant that describes an operation to the run-time files."""
+class _Signature(Struct, frozen=True):
+    """What sets one overload apart."""
 
-    generator, language = INFO, LANGUAGE
-
-    @staticmethod
-    def identifier(subject: Operation) -> str:
-        return f"_{subject.name.snake.upper()}"
-
-    def render(self, subject: Operation) -> Snippet:
-        if subject.method == "subscription":
-            raise NotSupported("A subscription needs a stream, and the client sends single requests.")
-        wire = served_wire(self, subject)
-        self.register("client/_operations.py", "Operation")
-        replies = literals.replies_of(self, wire, is_read=True)
-        if subject.graphql:
-            code = call(
-                "Operation",
-                '"POST"',
-                quoted(subject.path),
-                bodies=literals.bodies_of(self, wire.bodies, is_read=False),
-                replies=replies,
-                graphql=_multiline_literal(subject.graphql),
-            )
-        else:
-            security = [
-                [scheme_key(requirement.scheme) for requirement in alternative]
-                for alternative in subject.security
-                if alternative
-            ]
-            code = call(
-                "Operation",
-                quoted(subject.method.upper()),
-                quoted(f"{wire.template}?{wire.query}" if wire.query else wire.template),
-                parameters=sequence(
-                    [literals.slot_of(self, slot, is_read=False) for slot in wire.parameters]
-                ),
-                bodies=literals.bodies_of(self, wire.bodies, is_read=False),
-                body_required=bool(wire.bodies) and subject.body_required,
-                replies=replies,
-                security=literal(security) if security else "",
-                server=server_of(self, subject.servers[0]) if subject.servers else "",
-            )
-        return f"{self.identifier(subject)} = {code}"
+    body: list[Snippet]
+    named: list[Snippet]
+    result: Snippet
 
 
 class SyncMethod(Member):
-    """The method that calls an operation."""
+    """The method that calls an operation, followed by the one that lists all its pages."""
 
     generator, language = INFO, LANGUAGE
     is_async: ClassVar[bool] = False
@@ -115,67 +84,56 @@ class SyncMethod(Member):
         return identifier(subject.member)
 
     def render(self, subject: Operation) -> Snippet:
-        wire = self.document.wire(subject)
-        self.register("client/_sessions.py", "Options")
-        return self._graphql(subject, wire) if subject.graphql else self._rest(subject, wire)
+        wire, results = self.document.wire(subject), Results(self.document, subject)
+        inputs = self._variables(wire) if subject.graphql else self._inputs(wire, results)
+        methods = [self._plain_method(wire, results, inputs)]
+        if paging := self.document.call(subject).paging:
+            methods.append(self._iterator(paging, inputs))
+        return "\n\n".join(methods)
 
-    def _rest(self, operation: Operation, wire: Wire) -> Snippet:
-        payloads = [payload for reply in wire.replies if reply.success for payload in reply.payloads]
-        has_accept = any(len(reply.payloads) > 1 for reply in wire.replies if reply.success)
-        extras = {"body": bool(wire.bodies), "content_type": has_choice(wire.bodies), "accept": has_accept}
-        passed = {name: name for name, is_needed in extras.items() if is_needed}
-        arguments = parameters_of(self, operation, [*_CALL_OPTIONS, *passed])
-        by_slot = dict(zip(map(id, wire.parameters), arguments, strict=True))
-        in_path = (by_slot[id(part)].declared() for part in wire.path if isinstance(part, Slot))
-        positional = list(dict.fromkeys(in_path))
-        named = [
-            argument.declared() + ("" if argument.required else " = None")
-            for slot, argument in zip(wire.parameters, arguments, strict=True)
-            if slot.place != "path"
-        ]
-        if wire.bodies:
-            types = [
-                choice
-                for one in wire.bodies
-                for choice in (
-                    input_choices(self, one.model, one.model.schema)
-                    if one.model
-                    else [payload_type(self, one)]
-                )
-            ]
-            body = either(types) if operation.body_required else f"{either([*types, 'None'])} = None"
-            positional.append(f"body: {body}")
-        if extras["content_type"]:
+    def _inputs(self, wire: Wire, results: Results) -> _Inputs:
+        extras = {"body": bool(wire.bodies), "content_type": has_choice(wire.bodies)}
+        keywords = {name: name for name, is_needed in extras.items() if is_needed}
+        reserved = [*_CALL_OPTIONS, *keywords, *_choosers(results)]
+        declared = parameters_of(self, self.subject, reserved, input_choices)
+        arguments, values, named, in_path = [], [], [], {}
+        for slot, argument in zip(wire.parameters, declared, strict=True):
+            is_switch = results.switch is not None and results.switch.parameter == (slot.place, slot.name)
+            if is_switch and argument.name == "stream_" and results.switch and results.switch.value is True:
+                values.append("None")  # the keyword `stream` stands for it
+                continue
+            is_key = (
+                slot.place == "header" and slot.name == self.document.call(self.subject).idempotency_header
+            )
+            arguments.append(replace(argument, required=False) if is_key or is_switch else argument)
+            values.append(argument.name)
+            if slot.place == "path":
+                in_path[id(slot)] = argument.declared()
+            else:
+                named.append(arguments[-1].declared() + ("" if arguments[-1].required else " = None"))
+        if "content_type" in keywords:
             named.append(f"content_type: {media_types(self, wire.bodies)} | None = None")
-        values = sequence([argument.name for argument in arguments]) or "[]"
-        code = self._body(wire, documentation(operation, arguments, self._error_note(wire)), values, passed)
-        if has_accept:
-            return self._overloaded(wire, payloads, positional, named, code)
-        return self._method(positional, named, either(self._result_types(wire, None)), code)
+        return _Inputs(
+            arguments,
+            list(dict.fromkeys(in_path[id(part)] for part in wire.path if isinstance(part, Slot))),
+            [choice for payload in wire.bodies for choice in self._body_choices(payload)],
+            named,
+            sequence(values) or "[]",
+            keywords,
+        )
 
-    def _overloaded(
-        self, wire: Wire, payloads: list[Payload], positional: list[str], named: list[str], code: Snippet
-    ) -> Snippet:
-        """Return a method whose result type depends on `accept`, with an overload for each type."""
-        defaults = self._result_types(wire, None)
-        by_result: dict[str, list[str]] = {either(defaults): []}
-        for name in dict.fromkeys(payload.media_type for payload in payloads):
-            by_result.setdefault(either(self._result_types(wire, name)), []).append(name)
-        signatures = []
-        for result, names in by_result.items():
-            choices = [literal_type(self, names)] if names else []
-            accept = f"{either([*choices, 'None'])} = None" if result == either(defaults) else choices[0]
-            signatures.append(([*named, f"accept: {accept}"], result))
-        if len(signatures) == 1:
-            return self._method(positional, *signatures[0], code)
-        overloads = [
-            f"@{typing(self, 'overload')}\n{self._method(positional, *signature, '...')}"
-            for signature in signatures
-        ]
-        general = self._method(positional, [*named, "accept: str | None = None"], typing(self, "Any"), code)
-        return "\n".join([*overloads, general])
+    def _body_choices(self, payload: Payload) -> list[Snippet]:
+        if payload.model and payload.item:
+            item = either(input_choices(self, payload.model, payload.item))
+            kinds = ["Iterable", "AsyncIterable"] if self.is_async else ["Iterable"]
+            for kind in kinds:
+                self.register("collections.abc", kind)
+            return [f"{kind}[{item}]" for kind in kinds]
+        if payload.model:
+            return input_choices(self, payload.model, payload.model.schema)
+        return file_choices(self) if payload.medium == "binary" else [payload_type(self, payload)]
 
-    def _graphql(self, operation: Operation, wire: Wire) -> Snippet:
+    def _variables(self, wire: Wire) -> _Inputs:
         arguments, variables = [], {}
         owner = wire.bodies[0].model if wire.bodies else None
         if owner and isinstance(owner.schema, Object):
@@ -183,53 +141,136 @@ class SyncMethod(Member):
             names = argument_names([("variable", name) for name in parts], _CALL_OPTIONS)
             variables = dict(zip(parts, names, strict=True))
             arguments = [
-                Argument(variables[name], choices_of(self, owner, part), name in owner.schema.required, part)
+                Argument(
+                    variables[name], input_choices(self, owner, part), name in owner.schema.required, part
+                )
                 for name, part in parts.items()
             ]
         body = mapping(variables)
         if not all(argument.required for argument in arguments):
-            self.publish("client/_variables.py", source(__file__, "_variables.py"), "NOT_GIVEN", "NotGiven")
             for name in ("NOT_GIVEN", "NotGiven", "_given"):
-                self.register("client/_variables.py", name)
+                optional(self, "_variables", name)
             body = call("_given", body)
-        named = [
-            argument.declared("NotGiven") + ("" if argument.required else " = NOT_GIVEN")
-            for argument in arguments
-        ]
-        code = self._body(wire, documentation(operation, arguments), "[]", {"body": body})
-        return self._method([], named, either(self._result_types(wire, None)), code)
+        named = [one.declared("NotGiven") + ("" if one.required else " = NOT_GIVEN") for one in arguments]
+        return _Inputs(arguments, [], [], named, "[]", {"body": body})
 
-    def _result_types(self, wire: Wire, accepted: str | None) -> list[Snippet]:
-        """Return the result type of each success, when the caller asks for the media type `accepted`."""
-        results = []
-        for payloads in (reply.payloads for reply in wire.replies if reply.success):
-            chosen = [payload for payload in payloads if payload.media_type == accepted] or payloads
-            results.append(payload_type(self, chosen[0]) if chosen else "None")
-        return results or ["None"]
+    def _plain_method(self, wire: Wire, results: Results, inputs: _Inputs) -> Snippet:
+        choosers = {name: name for name in _choosers(results)}
+        opening = f"{'return ' if results.payloads else ''}{'await ' if self.is_async else ''}self._call"
+        doc = documentation(self.subject, inputs.arguments, self._error_note(wire))
+        code = "\n".join(filter(None, [doc, self._passing(opening, inputs, choosers)]))
+        head = f"{'async def' if self.is_async else 'def'} {self.identifier(self.subject)}"
+        if results.switch:
+            signatures = self._by_switch(wire, results, results.switch, inputs.body)
+        else:
+            signatures = self._by_accept(results, results.payloads, None, inputs.body, [])
+        if len(signatures) == 1:
+            return self._function(head, inputs, signatures[0], code)
+        overloads = [
+            f"@{typing(self, 'overload')}\n{self._function(head, inputs, one, '...')}" for one in signatures
+        ]
+        kinds = {"stream": "bool", "accept": "str"}
+        general = _Signature(
+            [choice for one in signatures for choice in one.body],
+            [f"{name}: {kinds[name]} | None = None" for name in choosers],
+            typing(self, "Any"),
+        )
+        return "\n".join([*overloads, self._function(head, inputs, general, code)])
+
+    def _by_accept(
+        self,
+        results: Results,
+        payloads: list[Payload],
+        default: str | None,
+        body: list[Snippet],
+        named: list[Snippet],
+    ) -> list[_Signature]:
+        """Return a signature for each type of result that `accept` can choose among `payloads`."""
+        usual = self._result(results, default)
+        if not results.has_choice:
+            return [_Signature(body, named, usual)]
+        by_result: dict[str, list[str]] = {usual: []}
+        for name in dict.fromkeys(payload.media_type for payload in payloads):
+            by_result.setdefault(self._result(results, name), []).append(name)
+        signatures = []
+        for result, names in by_result.items():
+            choices = [literal_type(self, names)] if names else []
+            accept = f"{either([*choices, 'None'])} = None" if result == usual else choices[0]
+            signatures.append(_Signature(body, [*named, f"accept: {accept}"], result))
+        return signatures
+
+    def _by_switch(
+        self, wire: Wire, results: Results, switch: StreamSwitch, body: list[Snippet]
+    ) -> list[_Signature]:
+        """Return the signatures for a whole body, for a stream, and for a `stream` that may be either."""
+        models = [one.model for one in wire.bodies if one.model] if switches_by_dict(wire, switch) else []
+        dicts = list(
+            filter(None, (switched_dict(self, one, switch.parameter[1], switch.value) for one in models))
+        )
+        whole = [one for one in results.payloads if one not in results.streamed]
+        first_whole, first_stream = whole[0].media_type, results.streamed[0].media_type
+        literal = typing(self, "Literal")
+        signatures = [
+            *self._by_accept(results, whole, first_whole, body, [f"stream: {literal}[False] | None = None"]),
+            *self._by_accept(
+                results, results.streamed, first_stream, body + dicts, [f"stream: {literal}[True]"]
+            ),
+        ]
+        if dicts:
+            signatures += self._by_accept(
+                results, results.streamed, first_stream, dicts, ["stream: None = None"]
+            )
+        both = [self._result(results, first_whole), self._result(results, first_stream)]
+        return [*signatures, _Signature(body, ["stream: bool"], either(both))]
+
+    def _result(self, results: Results, accepted: str | None) -> Snippet:
+        return either(results.types(self, accepted, "AsyncStream" if self.is_async else "Stream"))
+
+    def _iterator(self, paging: Paging, inputs: _Inputs) -> Snippet:
+        """Return the method that gives the items of all pages."""
+        operation, kind = self.subject, "AsyncIterator" if self.is_async else "Iterator"
+        self.register("collections.abc", kind)
+        name = f"{operation.member.snake}_all"
+        is_taken = (operation.tag, name) in _members(self.document)
+        summary = f"Iterate over the items on all pages of `{self.identifier(operation)}`, lazily."
+        iterate = f"{OperationConstant.paging_name(operation)}.iterate{'_async' if self.is_async else ''}"
+        statement = call(f"return {iterate}", self._passing("self._prepare", inputs, {}))
+        result = f"{kind}[{either(choices_of(self, paging.page, paging.item))}]"
+        return self._function(
+            f"def {name}_" if is_taken else f"def {name}",
+            inputs,
+            _Signature(inputs.body, [], result),
+            f"{docstring(Notes(summary, deprecated=operation.deprecated))}\n{statement}",
+        )
 
     def _error_note(self, wire: Wire) -> str:
         """Return the sentence of the docstring that names the types of error bodies."""
         statuses: dict[Snippet, list[str]] = {}
+        quiet = type(self)(self._generation, self.subject)  # a docstring needs no import
         for reply in wire.replies:
             if not reply.success and reply.payloads and reply.payloads[0].model:
-                statuses.setdefault(payload_type(self, reply.payloads[0]), []).append(reply.status)
+                statuses.setdefault(payload_type(quiet, reply.payloads[0]), []).append(reply.status)
+        self.required |= quiet.required
         bodies = [f"`{name}` for {', '.join(group)}" for name, group in statuses.items()]
         return f"The `body` of an `ApiError` is {'; '.join(bodies)}." if bodies else ""
 
-    def _body(self, wire: Wire, doc: Snippet, values: Snippet, keywords: dict[str, Snippet]) -> Snippet:
-        has_result = any(reply.payloads for reply in wire.replies if reply.success)
-        opening = f"{'return ' if has_result else ''}{'await ' if self.is_async else ''}self._call"
-        statement = call(opening, OperationConstant.identifier(self.subject), values, "options", **keywords)
-        return f"{doc}\n{statement}" if doc else statement
+    def _passing(self, opening: str, inputs: _Inputs, more: dict[str, Snippet]) -> Snippet:
+        constant = OperationConstant.identifier(self.subject)
+        return call(opening, constant, inputs.values, "options", **inputs.keywords, **more)
 
-    def _method(self, positional: list[str], named: list[str], result: Snippet, body: Snippet) -> Snippet:
-        options = f"**options: {typing(self, 'Unpack')}[Options]"
-        parameters = ["self", *positional, *(["*", *named] if named else []), options]
+    def _function(self, head: str, inputs: _Inputs, signature: _Signature, code: Snippet) -> Snippet:
+        positional, named = ["self", *inputs.in_path], [*inputs.named, *signature.named]
+        if signature.body:
+            # A dict that asks for the stream cannot be left out.
+            is_required = self.subject.body_required or "stream: None = None" in named
+            body = either(signature.body) if is_required else f"{either([*signature.body, 'None'])} = None"
+            positional.append(f"body: {body}")
+        has_all = _FURTHER_OPTIONS.isdisjoint(argument.name for argument in inputs.arguments)
+        options = "Options" if has_all else "BasicOptions"
+        self.register("client/_calls.py", options)
+        parameters = [*positional, *(["*", *named] if named else [])]
         return function(
-            f"{'async def' if self.is_async else 'def'} {self.identifier(self.subject)}",
-            parameters,
-            result,
-            body,
+            head, [*parameters, f"**options: {typing(self, 'Unpack')}[{options}]"], signature.result, code
         )
 
 
@@ -237,7 +278,14 @@ class AsyncMethod(SyncMethod):
     is_async = True
 
 
-def _multiline_literal(text: str) -> Snippet:
-    """Return a text as adjacent string literals, one per line."""
-    lines = list(map(quoted, text.splitlines(keepends=True)))
-    return "".join(lines) if len(lines) < 2 else "(\n" + "".join(f"{INDENT}{line}\n" for line in lines) + ")"
+def _choosers(results: Results) -> list[str]:
+    """Return the names of the arguments that choose the type of the result."""
+    return [*(["stream"] if results.switch else []), *(["accept"] if results.has_choice else [])]
+
+
+@lru_cache(maxsize=1)
+def _members(document: Document) -> frozenset[tuple[Name, str]]:
+    """Return each group with the name of each of its methods, and of each group inside it."""
+    methods = {(one.tag, one.member.snake) for one in document.operations}
+    groups = {(one.parents[0], one.tag.snake) for one in document.operations if one.parents}
+    return frozenset(methods | groups)

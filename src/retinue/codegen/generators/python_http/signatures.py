@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from retinue.codegen.authoring import (
     LINE_CHARACTERS,
+    Model,
     Name,
     Notes,
     NotSupported,
@@ -102,7 +103,10 @@ def argument_names(parameters: Sequence[tuple[str, str]], reserved: Iterable[str
 
 
 def parameters_of(
-    projection: Projection[Any], operation: Operation, reserved: Iterable[str]
+    projection: Projection[Any],
+    operation: Operation,
+    reserved: Iterable[str],
+    choices: Callable[[Projection[Any], Model, Schema], list[Snippet]] = choices_of,
 ) -> list[Argument]:
     """Return an argument for each of an operation's parameters, in the order of `Wire.parameters`."""
     document = projection.document
@@ -110,7 +114,7 @@ def parameters_of(
     names = argument_names([(slot.place, slot.name) for slot in slots], reserved)
     owners = {place: document.models[key] for place, key in operation.parameter_models.items()}
     return [
-        Argument(name, choices_of(projection, owners[slot.place], slot.schema), slot.required, slot.schema)
+        Argument(name, choices(projection, owners[slot.place], slot.schema), slot.required, slot.schema)
         for name, slot in zip(names, slots, strict=True)
     ]
 
@@ -159,7 +163,9 @@ def scheme_key(scheme: Scheme) -> str:
     return identifier(scheme.name, ("str", "tuple"))
 
 
-def credentials_of(projection: Projection[Any], secret: Callable[[Scheme], Snippet]) -> Snippet:
+def credentials_of(
+    projection: Projection[Any], secret: Callable[[Scheme], Snippet], name: str = "Credentials"
+) -> Snippet:
     """Return the `Credentials` class, with a key for each scheme that sends a credential.
 
     `secret` returns the type of a scheme's value.
@@ -171,5 +177,5 @@ def credentials_of(projection: Projection[Any], secret: Callable[[Scheme], Snipp
         for line in (f"{scheme_key(scheme)}: {secret(scheme)}", docstring(Notes(scheme.description)))
         if line
     ]
-    head = f"class Credentials({typing(projection, 'TypedDict')}, total=False)"
+    head = f"class {name}({typing(projection, 'TypedDict')}, total=False)"
     return definition(head, "By the name of their scheme.", ["\n".join(lines)])

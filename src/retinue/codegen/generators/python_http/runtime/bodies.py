@@ -12,7 +12,16 @@ from pydantic import MISSING, BaseModel, TypeAdapter
 from pydantic_core import from_json, to_jsonable_python
 
 from .decoding import decode_named, split_pairs
-from .encoding import Decoder, Encoder, File, Slot, charset, encode_body
+from .encoding import (
+    Decoder,
+    Encoder,
+    File,
+    Slot,
+    Source,
+    charset,
+    encode_pieces,
+    joined,
+)
 from .limits import FORM_FIELDS
 from .masks import Mask, keep
 
@@ -23,7 +32,7 @@ class Framing(Protocol):
     def decoder(self, content_type: str, most_bytes: int) -> Decoder: ...
     def encoder(self, content_type: str) -> Encoder: ...
     def read(self, content: bytes, content_type: str) -> list[Any]: ...
-    def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]: ...
+    def pieces(self, items: Iterable[Any], content_type: str) -> tuple[list[Source], str]: ...
 
 
 class Case(NamedTuple):
@@ -63,10 +72,12 @@ class Body:
     def suits(self, value: object) -> bool:
         """Whether this media type is the obvious choice for sending `value`."""
         if self.medium in ("text", "binary"):
-            return isinstance(value, str if self.medium == "text" else bytes)
+            return isinstance(value, str if self.medium == "text" else bytes | File)
         if isinstance(model := self.model(), type) and issubclass(model, BaseModel):
             return isinstance(value, model)
-        return not isinstance(value, bytes) and (self.medium == "json" or isinstance(value, BaseModel | dict))
+        return not isinstance(value, bytes | File) and (
+            self.medium == "json" or isinstance(value, BaseModel | dict)
+        )
 
     def to_data(self, value: Any) -> Any:
         if self.medium in ("text", "binary"):
@@ -86,13 +97,23 @@ class Body:
             value = self.adapter.dump_python(self.adapter.validate_python(value), mode="json", by_alias=True)
         return self.mask(_with_files(value) if self.medium == "multipart" else plain(value))
 
+    def type_to_send(self, content_type: str | None) -> str:
+        return (
+            self.content_type or self.media_type
+            if content_type is None or "*" in content_type
+            else content_type
+        )
+
     def encode(self, data: Any, content_type: str | None) -> tuple[bytes, str]:
-        if content_type is None or "*" in content_type:
-            content_type = self.content_type or self.media_type
+        pieces, content_type = self.pieces(data, content_type)
+        return joined(pieces), content_type
+
+    def pieces(self, data: Any, content_type: str | None) -> tuple[list[Source], str]:
+        """Like `encode`, but return the content in pieces, with its files unread."""
         if self.framing:
-            return self.framing.write(data, content_type)
+            return self.framing.pieces(data, self.type_to_send(content_type))
         case = self._case(data.get(self.tag) if isinstance(data, dict) else None)
-        return encode_body(self.medium, content_type, data, case.fields)
+        return encode_pieces(self.medium, self.type_to_send(content_type), data, case.fields)
 
     def decode(self, content: bytes, content_type: str) -> Any:
         """Decode any medium but multipart into plain data.

@@ -9,7 +9,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import IO, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 from urllib.parse import quote, unquote
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -18,6 +18,10 @@ DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 _NO_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 _RESERVED = ":/?@!$'()*,;="
 _SLASH = re.compile(r"/(?![^{}]*\})")
+_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+Source: TypeAlias = bytes | os.PathLike[str] | IO[bytes]
+"""Bytes, or where to read them."""
 
 
 class Slot(NamedTuple):
@@ -74,7 +78,7 @@ class Server(NamedTuple):
 @runtime_checkable
 class File(Protocol):
     @property
-    def content(self) -> bytes: ...
+    def source(self) -> Source: ...
     @property
     def name(self) -> str: ...
     @property
@@ -132,36 +136,57 @@ def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, d
     return f"{target}?{query}" if query else target, headers
 
 
-def encode_credentials(
-    security: Sequence[Sequence[str]], schemes: Mapping[str, Scheme], credentials: Mapping[str, Any]
-) -> list[tuple[Slot, str]]:
-    """Return the credentials of the first alternative that has them all, as values for `encode_target`."""
-    for alternative in security:
-        names = [name for name in alternative if schemes[name].kind != "other"]
-        if names and all(credentials.get(name) is not None for name in names):
-            return [_credential(name, schemes[name], credentials[name]) for name in names]
-    return []
+def encode_credential(name: str, scheme: Scheme, secret: Any) -> tuple[Slot, str]:
+    """Return a credential as a value for `encode_target`."""
+    slot = Slot(scheme.place, scheme.parameter)
+    match scheme.kind, secret:
+        case "basic", [str(user), str(password)] if ":" not in user:
+            return slot, f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
+        case "bearer", str():
+            return slot, f"Bearer {secret}"
+        case "key", str():
+            return slot, secret
+    wanted = "a user without a colon, and a password" if scheme.kind == "basic" else "a string"
+    raise ValueError(f"The credential `{name}` must be {wanted}.")
 
 
 def encode_body(medium: str, content_type: str, value: Any, fields: Sequence[Slot] = ()) -> tuple[bytes, str]:
     """Return a body's content and its type. `medium` is json, form, multipart, text or binary."""
+    pieces, content_type = encode_pieces(medium, content_type, value, fields)
+    return joined(pieces), content_type
+
+
+def encode_pieces(
+    medium: str, content_type: str, value: Any, fields: Sequence[Slot] = ()
+) -> tuple[list[Source], str]:
+    """Like `encode_body`, but return the content in pieces, with its files unread."""
     if medium == "json":
-        return _json(value).encode(), content_type
+        return [_json(value).encode()], content_type
     if medium == "text" and isinstance(value, str):
-        return value.encode(charset(content_type)), content_type
-    if medium in ("text", "binary") and isinstance(value, bytes):
-        return value, content_type
+        return [value.encode(charset(content_type))], content_type
+    if medium in ("text", "binary") and isinstance(value, bytes | File):
+        return [value if isinstance(value, bytes) else value.source], content_type
     if medium in ("text", "binary") or not isinstance(value, dict):
-        wanted = {"text": "a string", "binary": "bytes"}.get(medium, "an object")
+        wanted = {"text": "a string", "binary": "bytes or a file"}.get(medium, "an object")
         raise ValueError(f"A body of type {content_type} must be {wanted}, not {type(value).__name__}.")
     members = _members(fields, value)
     if medium == "form":
         pairs = (f"{name}={text}" for slot, member in members for name, text in _named(slot, member))
-        return "&".join(pairs).encode(), content_type
+        return ["&".join(pairs).encode()], content_type
     boundary = os.urandom(16).hex()
     parts = (part for slot, member in members for part in _parts(slot._replace(place="part"), member))
-    content = b"".join(b"--%s\r\n%s\r\n" % (boundary.encode(), part) for part in parts)
-    return content + f"--{boundary}--\r\n".encode(), f"multipart/form-data; boundary={boundary}"
+    pieces = [piece for head, source in parts for piece in part_pieces(boundary, head, source)]
+    return [*pieces, f"--{boundary}--\r\n".encode()], f"multipart/form-data; boundary={boundary}"
+
+
+def part_pieces(boundary: str, head: str, source: Source) -> list[Source]:
+    """Return one part of a multipart body. Each line of `head` has its line break."""
+    return [f"--{boundary}\r\n{head}\r\n".encode(), source, b"\r\n"]
+
+
+def joined(pieces: Iterable[Source]) -> bytes:
+    """Return the bytes of some pieces, reading those that are files."""
+    return b"".join(map(_read, pieces))
 
 
 def header_value(name: str, text: str) -> str:
@@ -185,17 +210,11 @@ def charset(content_type: str) -> str:
     return name
 
 
-def _credential(name: str, scheme: Scheme, secret: Any) -> tuple[Slot, str]:
-    slot, secret = Slot(scheme.place, scheme.parameter), secret() if callable(secret) else secret
-    match scheme.kind, secret:
-        case "basic", [str(user), str(password)] if ":" not in user:
-            return slot, f"Basic {b64encode(f'{user}:{password}'.encode()).decode()}"
-        case "bearer", str():
-            return slot, f"Bearer {secret}"
-        case "key", str():
-            return slot, secret
-    wanted = "a user without a colon, and a password" if scheme.kind == "basic" else "a string"
-    raise ValueError(f"The credential `{name}` must be {wanted}.")
+def _read(source: Source) -> bytes:
+    if isinstance(source, os.PathLike):
+        with open(source, "rb") as file:
+            return file.read()
+    return source if isinstance(source, bytes) else source.read()
 
 
 def _members(fields: Sequence[Slot], form: dict[str, Any]) -> list[tuple[Slot, Any]]:
@@ -221,7 +240,7 @@ def _segment(template: str, texts: Mapping[str, str]) -> str:
 
 
 def _json(value: Any, *, in_ascii: bool = False) -> str:
-    return json.dumps(value, ensure_ascii=in_ascii, allow_nan=False, separators=(",", ":"))
+    return json.dumps(value, allow_nan=False, separators=(",", ":")) if in_ascii else _JSON.encode(value)
 
 
 def _text(value: Any) -> str:
@@ -313,23 +332,24 @@ def _nested(slot: Slot, name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def _parts(slot: Slot, value: Any) -> Iterator[bytes]:
+def _parts(slot: Slot, value: Any) -> Iterator[tuple[str, Source]]:
+    """Yield the head and the content of each part for a field."""
     items = value if isinstance(value, list) else [value]
     if not any(isinstance(item, bytes | File) for item in items):
         media_type = slot.media_type or ("application/json" if slot.json else "")
-        yield from (_part(name, None, media_type, text.encode()) for name, text in _named(slot, value))
+        yield from ((_head(name, None, media_type), text.encode()) for name, text in _named(slot, value))
         return
     usual = slot.media_type or "application/octet-stream"
     for item in items:
         if isinstance(item, bytes):
-            yield _part(slot.name, "file", usual, item)
+            yield _head(slot.name, "file", usual), item
         elif isinstance(item, File):
-            yield _part(slot.name, item.name, item.media_type or usual, item.content)
+            yield _head(slot.name, item.name, item.media_type or usual), item.source
         else:
             yield from _parts(slot, item)
 
 
-def _part(name: str, file_name: str | None, media_type: str, content: bytes) -> bytes:
+def _head(name: str, file_name: str | None, media_type: str) -> str:
     def quoted(text: str) -> str:
         return '"' + re.sub(r'["\r\n]', lambda found: quote(found[0]), text.replace("\\", "\\\\")) + '"'
 
@@ -338,4 +358,4 @@ def _part(name: str, file_name: str | None, media_type: str, content: bytes) -> 
         head += f"; filename={quoted(file_name)}"
     if media_type:
         head += f"\r\nContent-Type: {header_value('Content-Type', media_type)}"
-    return f"{head}\r\n\r\n".encode() + content
+    return f"{head}\r\n"

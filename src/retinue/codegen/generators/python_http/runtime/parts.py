@@ -9,7 +9,16 @@ from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from .encoding import Decoder, Encoder, File, charset, header_value
+from .encoding import (
+    Decoder,
+    Encoder,
+    File,
+    Source,
+    charset,
+    header_value,
+    joined,
+    part_pieces,
+)
 from .limits import FORM_FIELDS
 from .sequences import parsed, written
 
@@ -76,16 +85,17 @@ class Part(NamedTuple):
     text: str = ""
     file: str = ""
 
-    def encode(self, value: Any) -> RawPart:
+    def encode(self, value: Any) -> tuple[dict[str, str], Source]:
+        """Return the headers and the content of a part."""
         if isinstance(value, bytes | File):
             return self._from_file(value)
         if isinstance(value, str) and self.text:
             is_bare = not (value.isascii() or "charset=" in self.text.lower())
             media_type = f"{self.text}; charset=utf-8" if is_bare else self.text
-            return RawPart({"Content-Type": media_type}, value.encode(charset(media_type)))
+            return {"Content-Type": media_type}, value.encode(charset(media_type))
         if not self.json:
             raise ValueError(f"A part must be {'a string' if self.text else 'a file'}.")
-        return RawPart({"Content-Type": self.json}, written(value).encode())
+        return {"Content-Type": self.json}, written(value).encode()
 
     def decode(self, raw: RawPart, file: Callable[..., File]) -> Any:
         headers, content = raw
@@ -109,7 +119,7 @@ class Part(NamedTuple):
             return "text"
         return "file" if self.file else "json"
 
-    def _from_file(self, value: bytes | File) -> RawPart:
+    def _from_file(self, value: bytes | File) -> tuple[dict[str, str], Source]:
         if not self.file:
             raise ValueError("A file is given for a part that cannot be one.")
         given: Mapping[str, str] = getattr(value, "headers", {})
@@ -120,7 +130,7 @@ class Part(NamedTuple):
             parameter = f'filename="{name}"' if escaped == name else f"filename*=UTF-8''{escaped}"
             headers["Content-Disposition"] = f"attachment; {parameter}"
         headers |= {key: text for key, text in given.items() if key.lower() not in _OWN_HEADERS}
-        return RawPart(headers, value if isinstance(value, bytes) else value.content)
+        return headers, value if isinstance(value, bytes) else value.source
 
 
 class Parts(NamedTuple):
@@ -137,8 +147,12 @@ class Parts(NamedTuple):
 
     def encoder(self, content_type: str) -> Encoder:
         """Return a writer of one body."""
-        first = self.positions[0]
-        return self._encoder(content_type, first.json or first.text or first.file)
+        first, parts, boundary = self.positions[0], self._each(), os.urandom(16).hex()
+        return Encoder(
+            _announced(content_type, boundary, first.json or first.text or first.file),
+            lambda item: joined(_pieces(boundary, *next(parts).encode(item))),
+            f"--{boundary}--\r\n".encode(),
+        )
 
     def read(self, content: bytes, content_type: str) -> list[Any]:
         decoder = self.decoder(content_type, len(content) + 1)
@@ -147,25 +161,15 @@ class Parts(NamedTuple):
             raise ValueError(f"it may have {FORM_FIELDS} parts")
         return items
 
+    def pieces(self, items: Iterable[Any], content_type: str) -> tuple[list[Source], str]:
+        parts = [part.encode(item) for item, part in zip(items, self._each(), strict=False)]
+        boundary, root = os.urandom(16).hex(), parts[0][0]["Content-Type"] if parts else ""
+        pieces = [piece for part in parts for piece in _pieces(boundary, *part)]
+        return [*pieces, f"--{boundary}--\r\n".encode()], _announced(content_type, boundary, root)
+
     def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]:
-        items = list(items)
-        root = self.positions[0].encode(items[0]).headers["Content-Type"] if items else ""
-        encoder = self._encoder(content_type, root)
-        return b"".join([*map(encoder.item, items), encoder.end]), encoder.content_type
-
-    def _encoder(self, content_type: str, root: str) -> Encoder:
-        """`root` is the media type of the first part."""
-        boundary, content_type = os.urandom(16).hex(), _BOUNDARY.sub("", content_type)
-        if root and re.match(r"(?i)multipart/related(?!.*;\s*type=)", content_type):
-            content_type += f"; type={json.dumps(root.partition(';')[0])}"
-        parts = self._each()
-
-        def encode(item: Any) -> bytes:
-            headers, content = next(parts).encode(item)
-            head = "".join(_header_line(name, text) for name, text in headers.items())
-            return b"".join([f"--{boundary}\r\n{head}\r\n".encode(), content, b"\r\n"])
-
-        return Encoder(f"{content_type}; boundary={boundary}", encode, f"--{boundary}--\r\n".encode())
+        pieces, content_type = self.pieces(items, content_type)
+        return joined(pieces), content_type
 
     def _each(self) -> Iterator[Part]:
         return chain(self.positions, repeat(self.positions[-1]))
@@ -187,6 +191,18 @@ class _Parts(Decoder):
     def finish(self) -> Iterator[Any]:
         self._splitter.finish()
         yield from ()
+
+
+def _announced(content_type: str, boundary: str, root: str) -> str:
+    """Return a body's `Content-Type`. `root` is the media type of its first part."""
+    content_type = _BOUNDARY.sub("", content_type)
+    if root and re.match(r"(?i)multipart/related(?!.*;\s*type=)", content_type):
+        content_type += f"; type={json.dumps(root.partition(';')[0])}"
+    return f"{content_type}; boundary={boundary}"
+
+
+def _pieces(boundary: str, headers: Mapping[str, str], source: Source) -> list[Source]:
+    return part_pieces(boundary, "".join(_header_line(name, text) for name, text in headers.items()), source)
 
 
 def _raw_part(raw: bytes) -> RawPart:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .encoding import Decoder, Encoder, charset
+from .encoding import Decoder, Encoder, Source, charset, joined
 
 _LINE_END = re.compile(r"\r\n|[\r\n]")
 _RECORD_START = "\x1e"
@@ -34,8 +34,11 @@ class Framing(NamedTuple):
         decoder = self.decoder(content_type, len(content))
         return [*decoder.feed(content), *decoder.finish()]
 
+    def pieces(self, items: Iterable[Any], content_type: str) -> tuple[list[Source], str]:
+        return ["".join(map(self._text, items)).encode()], content_type
+
     def write(self, items: Iterable[Any], content_type: str) -> tuple[bytes, str]:
-        return "".join(map(self._text, items)).encode(), content_type
+        return joined(self.pieces(items, content_type)[0]), content_type
 
     def has_json(self, event: dict[str, Any]) -> bool:
         return "*" in self.json_events or event.get("event", "message") in self.json_events
