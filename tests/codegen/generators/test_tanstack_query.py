@@ -23,8 +23,28 @@ def operation(name, tag="pets", schema=PAGE, **more):
 
 CURSOR = [{"name": "cursor", "in": "query", "schema": STRING}]
 BODY = content(record(name=STRING, page=INTEGER)) | {"required": True}
+NAMES = {"type": "array", "items": STRING}
+
+
+def paged(name, parameter, schema=STRING, **fields):
+    parameters = [{"name": parameter, "in": "query", "schema": schema}]
+    parameters.append({"name": "limit", "in": "query", "schema": INTEGER})
+    page = record(items=NAMES, **fields) | {"required": ["items"]}
+    return {"get": operation(name, "lists", page, parameters=parameters)}
+
+
+LINKED = paged("byLink", "filter")
+LINKED["get"]["responses"]["200"]["headers"] = {"Link": {"schema": STRING}}
+EVENTS = {"responses": {"200": content(record(name=STRING), "text/event-stream")}}
 DOCUMENT = api(
     paths={
+        "/by/cursor": paged("byCursor", "cursor", next_cursor=STRING),
+        "/by/url": paged("byUrl", "filter", nextLink=STRING),
+        "/by/link": LINKED,
+        "/by/offset": paged("byOffset", "offset", INTEGER),
+        "/by/page": paged("byPage", "page", INTEGER | {"default": 1}),
+        "/events": {"get": operation("watch", "lists") | EVENTS, "post": operation("chat", "lists") | EVENTS},
+        "/busy": {"get": operation("busy", "lists"), "put": operation("putBusy", "lists")},
         "/pets": {
             "get": operation("listPets", parameters=CURSOR),
             "post": operation("addPet", requestBody=BODY),
@@ -55,7 +75,7 @@ SCRIPT = """
 import { createServer } from "node:http";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { QueryClient, QueryClientProvider, skipToken } from "@tanstack/react-query";
+import { dehydrate, hydrate, QueryClient, QueryClientProvider, skipToken } from "@tanstack/react-query";
 import { createElement } from "react";
 import { renderToString } from "react-dom/server";
 import * as h from "./rest/hooks/index.js";
@@ -63,6 +83,14 @@ import * as g from "./graph/hooks/index.js";
 import { configure } from "./rest/fetch/index.js";
 import { configure as configureGraph } from "./graph/fetch/index.js";
 
+let tries = 0;
+function list(url, response, send) {
+  const query = Object.fromEntries(url.searchParams);
+  const index = Number(query.cursor ?? query.at ?? query.offset ?? (query.page ?? 1) - 1);
+  const next = index < 1 ? `?at=${index + 1}` : undefined;
+  if (next) response.setHeader("Link", `<${next}>; rel="next"`);
+  send({ items: ["a", "b"].slice(index, index + 1), next_cursor: "1", nextLink: next });
+}
 const server = createServer(async (request, response) => {
   const body = await text(request);
   const send = (value, status = 200) =>
@@ -71,6 +99,12 @@ const server = createServer(async (request, response) => {
     const { after, name } = JSON.parse(body).variables;
     const pets = { names: [after ?? "first"], cursor: "c", hasMore: !after };
     return send({ data: { rename: name, pets } });
+  }
+  if (request.url.startsWith("/by/")) return list(new URL(request.url, "http://localhost"), response, send);
+  if (request.url === "/busy") return tries++, response.writeHead(503, { "retry-after-ms": "1" }).end();
+  if (request.url === "/events") {
+    response.writeHead(200, { "content-type": "text/event-stream" }).write('data: {"name":"a"}\\n\\n');
+    return server.once("proceed", () => response.end('data: {"name":"b"}\\n\\n'));
   }
   if (request.url === "/ping") return response.writeHead(204).end();
   if (request.url === "/pets/slow") return server.emit("slow", response);
@@ -81,7 +115,7 @@ await once(server, "listening");
 configure({ baseUrl: `http://127.0.0.1:${server.address().port}` });
 configureGraph({ baseUrl: `http://127.0.0.1:${server.address().port}/graphql` });
 
-const client = new QueryClient();
+let client = new QueryClient();
 function use(hook) {
   let result;
   const Probe = () => ((result = hook()), null);
@@ -111,6 +145,35 @@ found.failed = await gone.catch((error) => [error.status, error.body]);
 found.graphPages = items(await client.fetchInfiniteQuery({ ...g.petsInfiniteOptions(), pages: 5 }));
 found.graphMutated = await use(() => g.useRename()).mutateAsync({ name: "Tom" });
 
+found.styles = {};
+for (const style of ["Cursor", "Url", "Link", "Offset", "Page"]) {
+  // The first page is fetched by a server, and the rest by a page that it has rendered.
+  await client.prefetchInfiniteQuery(h[`by${style}InfiniteOptions`]());
+  const state = JSON.parse(JSON.stringify(dehydrate(client)));
+  hydrate((client = new QueryClient()), state);
+  let result = use(h[`useBy${style}Infinite`]);
+  while (result.hasNextPage) result = await result.fetchNextPage({ throwOnError: true });
+  found.styles[style] = items(result.data);
+}
+
+const watching = client.fetchQuery(h.watchOptions());
+const soFar = () => client.getQueryData(h.watchOptions().queryKey);
+await new Promise((resolve) => client.getQueryCache().subscribe(() => soFar() && resolve()));
+found.watched = [soFar(), (server.emit("proceed"), await watching)];
+const stream = await use(() => h.useChat()).mutateAsync();
+server.emit("proceed");
+found.chatted = await Array.fromAsync(stream);
+
+const counting = (work) => ((tries = 0), work().catch(() => tries));
+const retry = { retry: 1, retryDelay: 0 };
+client = new QueryClient({ defaultOptions: { queries: retry } });
+found.tries = [
+  await counting(() => client.fetchQuery(h.busyOptions())),
+  await counting(() => client.fetchQuery(h.busyOptions(undefined, { maxRetries: 3 }))),
+  await counting(() => use(() => h.usePutBusy()).mutateAsync()),
+  await counting(() => use(() => h.usePutBusy(retry)).mutateAsync()),
+];
+
 void client.prefetchQuery(h.showPetOptions({ path: { id: "slow" } }));
 const [slow] = await once(server, "slow");
 await Promise.all([once(slow, "close"), client.cancelQueries({ queryKey: h.showPetKey() })]);
@@ -132,6 +195,10 @@ EXPECTED = {
     "failed": [404, {"reason": "sold"}],
     "graphPages": ["first", "c"],
     "graphMutated": "Tom",
+    "styles": {style: ["a", "b"] for style in ("Cursor", "Url", "Link", "Offset", "Page")},
+    "watched": [[{"name": "a"}], [{"name": "a"}, {"name": "b"}]],
+    "chatted": [{"name": "a"}, {"name": "b"}],
+    "tries": [2, 4, 3, 2],
     "cancelled": True,
 }
 USES = """
@@ -154,6 +221,11 @@ is<string[] | undefined>()(useInfiniteQuery(h.listPetsInfiniteOptions()).data?.p
 h.useSearchInfinite({ body: {} }, { getNextPageParam: (page, _, last) => (last ?? 0) + page.items.length });
 h.useAddPet({ onSuccess: (page, input) => [page.items, input.body.name] }).mutate({ body: {} });
 h.useCouponKey().mutate();
+is<string[] | undefined>()(h.useByLinkInfinite().data?.pages[0].items);
+is<number | undefined>()(h.useByOffsetInfinite().data?.pageParams[0]);
+is<string[] | undefined>()(useInfiniteQuery(h.byCursorInfiniteOptions()).data?.pages[0].items);
+is<string | undefined>()(h.useWatch().data?.[0].name);
+for await (const item of await h.useChat().mutateAsync()) is<string | undefined>()(item.name);
 is<string[] | undefined>()(g.usePetsInfinite().data?.pages[0].names);
 // @ts-expect-error
 h.useShowPet();

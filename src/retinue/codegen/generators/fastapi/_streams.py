@@ -57,7 +57,9 @@ class _Stream(StreamingResponse):
         headers: dict[str, str],
         content_type: str,
     ) -> None:
-        self._source, self._write, self._failure = source, write, failure
+        is_async = isinstance(source, AsyncIterable) and not hasattr(source, "read")
+        self._source: Any = aiter(source) if is_async else source
+        self._write, self._failure = write, failure
         super().__init__(self._chunks(), status, headers, content_type)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from retinue.codegen.authoring import Api, Generator, Insert, Model, Operation
 from retinue.codegen.generators import typescript, zod
 from retinue.codegen.generators.fetch.api import WHOLE_API, FetchRuntime
+from retinue.codegen.generators.fetch.description import input_keys
 from retinue.codegen.generators.fetch.function import FetchFunction, all_items_name, paging_literal
 from retinue.codegen.generators.fetch.grouped import FetchClient
 from retinue.codegen.generators.fetch.signature import FetchError, FetchInput, has_input, needs_input
@@ -19,6 +20,7 @@ __all__ = [
     "FetchInput",
     "all_items_name",
     "has_input",
+    "input_keys",
     "needs_input",
     "paging_literal",
 ]

@@ -264,8 +264,7 @@ function respond(route: Route, reply: Reply, input: object, c: Context): Respons
   if (payload.sender?.takes(reply.body)) {
     const [, type] = written([]);
     const stream = payload.sender.send(reply.body as never, type, (item) => written([item])[0]);
-    const isOwn = (name: string) => given.some(([own]) => own.toLowerCase() === name.toLowerCase());
-    for (const [name, value] of Object.entries(payload.sender.headers)) if (!isOwn(name)) c.header(name, value);
+    for (const [name, value] of Object.entries(payload.sender.headers)) if (!c.res.headers.has(name)) c.header(name, value);
     c.header("Content-Type", type);
     if (c.req.method === "HEAD") stream.cancel().catch(() => {}); // Hono drops the body
     return c.newResponse(stream, status);

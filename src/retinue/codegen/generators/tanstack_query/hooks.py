@@ -1,10 +1,11 @@
 """Query keys, options and hooks. `query.ts` infers their types from the functions of `fetch`."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from retinue.codegen.authoring import (
     Api,
+    Document,
     GeneratorInfo,
     Member,
     Notes,
@@ -12,12 +13,21 @@ from retinue.codegen.authoring import (
     Operation,
     Projection,
     Snippet,
+    indented,
     quoted,
     template,
 )
-from retinue.codegen.generators.fetch import FetchFunction
+from retinue.codegen.generators.fetch import FetchFunction, paging_literal
 from retinue.codegen.generators.tanstack_query.settings import is_query, paging
-from retinue.codegen.lang.typescript import LANGUAGE, OperationProjection, comment, file_stem, key, literal
+from retinue.codegen.lang.typescript import (
+    INDENT,
+    LANGUAGE,
+    OperationProjection,
+    comment,
+    file_stem,
+    key,
+    literal,
+)
 
 _INFO = GeneratorInfo("tanstack-query")
 _WIDTH = 110
@@ -41,16 +51,31 @@ class Hook(OperationProjection):
         name, hook = _stem(subject), self.identifier(subject)
         keys = quoted(subject.tag.camel), quoted(subject.name.camel)
         if not is_query(self.document, subject, self.enrichment):
-            return self.doc() + _constant(hook, "mutation", *keys, call)
-        if self.enrichment and self.enrichment.page_param:
+            return self.doc() + _constant(hook, "query.mutation", *keys, call)
+        if self._is_paged():
             self.require(InfiniteHook, subject)
+        replies = self.document.wire(subject).replies
+        streams = any(payload.framing for reply in replies for payload in reply.streamable)
+        read = [f"{self.module('streams')}.collected"] if streams else []
         return "\n".join(
             [
-                _constant(f"{name}Key", f"key<typeof {call}>", *keys),
-                _constant(f"{name}Options", "options", f"{name}Key", call),
-                self.doc() + _constant(hook, "hook", f"{name}Options"),
+                _constant(f"{name}Key", f"query.key<typeof {call}>", *keys),
+                _constant(f"{name}Options", "query.options", f"{name}Key", call, *read),
+                self.doc() + _constant(hook, "query.hook", f"{name}Options"),
             ]
         )
+
+    def _is_paged(self) -> bool:
+        if self.enrichment and self.enrichment.page_param:
+            return True
+        # A hook that nobody asked for must not clash with that of another operation.
+        is_taken = InfiniteHook.identifier(self.subject) in _hook_names(self.document)
+        return bool(self.document.call(_without_variant(self)).paging) and not is_taken
+
+    def module(self, name: str) -> Snippet:
+        """Publish and import a run-time file that only some operations need, and return its name."""
+        self.register(f"hooks/{name}.ts", f"* as {name}", source=template(__file__, f"{name}.ts"))
+        return name
 
     def call(self) -> Snippet:
         """Return the operation's `fetch` function, qualified by a namespace since it may have any name."""
@@ -72,11 +97,15 @@ class InfiniteHook(Hook):
 
     def render(self, subject: Operation) -> Snippet:
         name = _stem(subject)
-        paths = {role: list(keys) for role, keys in paging(self.document, subject, self.enrichment).items()}
-        options = _constant(
-            f"{name}InfiniteOptions", "infiniteOptions", f"{name}Key", self.call(), literal(paths)
-        )
-        hook = _constant(self.identifier(subject), "infiniteHook", f"{name}InfiniteOptions")
+        infinite = self.module("infinite")
+        if self.enrichment and self.enrichment.page_param:
+            factory = f"{infinite}.infiniteOptions"
+            places = literal(paging(self.document, subject, self.enrichment))
+        else:
+            factory = f"{self.module('pages')}.pagedOptions"
+            places = paging_literal(self, _without_variant(self))
+        options = _constant(f"{name}InfiniteOptions", factory, f"{name}Key", self.call(), places)
+        hook = _constant(self.identifier(subject), f"{infinite}.infiniteHook", f"{name}InfiniteOptions")
         return f"{options}\n{self.doc()}{hook}"
 
 
@@ -124,13 +153,20 @@ class QueryKeys(Projection[Api]):
 
 
 def _constant(name: str, factory: str, *arguments: Snippet) -> Snippet:
-    """Return an exported constant that calls a function of `query.ts`.
+    """Return an exported constant that calls a function of the run-time files.
 
     The `@__PURE__` annotation lets a bundler drop it if it is unused.
     """
-    start = f"export const {name} = /* @__PURE__ */ query.{factory}("
+    start = f"export const {name} = /* @__PURE__ */ {factory}("
     inside = ", ".join(arguments)
-    return f"{start}{inside});" if len(start + inside) < _WIDTH else f"{start}\n  {inside},\n);"
+    return (
+        f"{start}{inside});" if len(start + inside) < _WIDTH else f"{start}\n{indented(inside, INDENT)},\n);"
+    )
+
+
+@lru_cache(maxsize=1)
+def _hook_names(document: Document) -> frozenset[str]:
+    return frozenset(map(Hook.identifier, document.operations))
 
 
 @cache

@@ -2,16 +2,14 @@
 
 import {
   skipToken,
-  useInfiniteQuery,
   useMutation,
   useQuery,
+  useQueryClient,
   type DataTag,
-  type InfiniteData,
   type QueryFunction,
+  type QueryFunctionContext,
   type QueryKey,
   type SkipToken,
-  type UseInfiniteQueryOptions,
-  type UseInfiniteQueryResult,
   type UseMutationOptions,
   type UseMutationResult,
   type UseQueryOptions,
@@ -20,19 +18,19 @@ import {
 
 import type { Options, Settled } from "../fetch/client.js";
 
-type Operation = (
+export type Operation = (
   input: any,
   options?: Options,
 ) => Promise<unknown> & { settled(): Promise<Settled<unknown, unknown>> };
-type InputOf<Call extends Operation> = Parameters<Call>[0];
-type DataOf<Call extends Operation> = Awaited<ReturnType<Call>>;
-type ErrorOf<Call extends Operation> = Extract<
+export type InputOf<Call extends Operation> = Parameters<Call>[0];
+export type DataOf<Call extends Operation> = Awaited<ReturnType<Call>>;
+export type ErrorOf<Call extends Operation> = Extract<
   Awaited<ReturnType<ReturnType<Call>["settled"]>>,
   { ok: false }
 >["error"];
-/** TanStack Query refuses `undefined`, so an empty body is `null`. */
-type Cached<Data> = Data extends undefined ? null : Data;
-type Arguments<Input, Rest> = undefined extends Input
+/** TanStack Query refuses `undefined`, so an empty body is `null`. A stream is its items so far. */
+export type Cached<Data> = Data extends undefined ? null : Data extends AsyncIterable<infer Item> ? Item[] : Data;
+export type Arguments<Input, Rest> = undefined extends Input
   ? [input?: Input, options?: Rest]
   : [input: Input, options?: Rest];
 type Some<Input> = { [Place in keyof Input]?: Partial<Input[Place]> };
@@ -52,7 +50,7 @@ export function key<Call extends Operation>(tag: string, name: string) {
     input === undefined ? start : [...start, input];
 }
 
-type Key = (input: any) => QueryKey;
+export type Key = (input: any) => QueryKey;
 
 export interface Query<Data, Failure> {
   queryKey: DataTag<QueryKey, Data, Failure>;
@@ -62,12 +60,17 @@ export interface Query<Data, Failure> {
 }
 
 /** Makes options for `useQuery`, `useSuspenseQuery`, `useQueries` and the methods of a `QueryClient`. */
-export function options<Call extends Operation>(key: Key, call: Call) {
+export function options<Call extends Operation>(
+  key: Key,
+  call: Call,
+  read: (data: unknown, context: QueryFunctionContext) => unknown = (data) => data,
+) {
   type Result = Query<Cached<DataOf<Call>>, ErrorOf<Call>>;
   return (...[input, request]: Arguments<InputOf<Call>, Options>) =>
     ({
       queryKey: keyOf(key, input, request),
-      queryFn: async ({ signal }) => (await call(input, abortable(request, signal))) ?? null,
+      queryFn: async (context) => read(await call(input, forQuery(request, context.signal)), context) ?? null,
+      ...retrying(request),
     }) as Result;
 }
 
@@ -82,7 +85,7 @@ export function hook<Given extends [input?: unknown, options?: Options | undefin
     ...[input, settings]: Arguments<Given[0] | SkipToken, QuerySettings<Data, Failure, Selected>>
   ): UseQueryResult<Selected, Failure> {
     const { request, ...rest } = settings ?? {};
-    return useQuery<Data, Failure, Selected>({ ...rest, ...skippable(options, input, request) });
+    return useQuery<Data, Failure, Selected>({ ...skippable(options, input, request), ...rest });
   };
 }
 
@@ -96,99 +99,25 @@ export function mutation<Call extends Operation>(tag: string, name: string, call
       Omit<UseMutationOptions<DataOf<Call>, ErrorOf<Call>, Variables<Call>, Context>, "mutationFn"> = {},
   ): UseMutationResult<DataOf<Call>, ErrorOf<Call>, Variables<Call>, Context> {
     const { request, ...rest } = settings;
+    // The client retries, since it knows what is safe to repeat, unless TanStack Query has been told whether to.
+    const { retry } = useQueryClient().defaultMutationOptions({ mutationKey, ...rest });
+    const own = retry === undefined ? request : { ...request, maxRetries: request?.maxRetries ?? 0 };
     return useMutation({
       mutationKey,
+      ...retrying(request),
       ...rest,
-      mutationFn: (input) => call(input, request) as Promise<DataOf<Call>>,
+      mutationFn: (input) => call(input, own) as Promise<DataOf<Call>>,
     });
   };
 }
 
-/** Key paths: `param` in the input, and in a page its `next` value and the flag for `more` pages. */
-interface Paging {
-  param: readonly string[];
-  next?: readonly string[];
-  more?: readonly string[];
-}
-
-type At<Value, Keys> = Keys extends readonly [infer First, ...infer Rest]
-  ? At<NonNullable<Value>[First & keyof NonNullable<Value>], Rest>
-  : Value;
-
-export interface InfiniteQuery<Data, Failure, Param> {
-  queryKey: DataTag<QueryKey, InfiniteData<Data, Param>, Failure>;
-  queryFn: QueryFunction<Data, QueryKey, Param>;
-  initialPageParam: Param;
-}
-
-type NextPage<Data, Param> = Pick<
-  UseInfiniteQueryOptions<Data, unknown, unknown, QueryKey, Param>,
-  "getNextPageParam"
->;
-
-/** Makes options for an infinite query. The first page is the one that the input names. */
-export function infiniteOptions<Call extends Operation, const Places extends Paging>(
-  key: Key,
-  call: Call,
-  { param, next, more }: Places,
-) {
-  type Data = Cached<DataOf<Call>>;
-  type Param = At<InputOf<Call>, Places["param"]> | undefined;
-  type Result = InfiniteQuery<Data, ErrorOf<Call>, Param> &
-    (Places extends { next: unknown } ? NextPage<Data, Param> : unknown);
-  function getNextPageParam(page: unknown) {
-    const value = more && !at(page, more) ? undefined : at(page, next ?? []);
-    return value === "" ? undefined : value;
-  }
-  return (...[input, request]: Arguments<InputOf<Call>, Options>) => {
-    const queryFn: QueryFunction<unknown, QueryKey, unknown> = async ({ signal, pageParam }) =>
-      (await call(
-        pageParam === undefined ? input : put(input, param, pageParam),
-        abortable(request, signal),
-      )) ?? null;
-    const queryKey: QueryKey = [...keyOf(key, input, request), "infinite"];
-    return {
-      queryKey,
-      queryFn,
-      initialPageParam: at(input, param),
-      ...(next && { getNextPageParam }),
-    } as Result;
-  };
-}
-
-type InfiniteSettings<Data, Failure, Selected, Param> = Requesting &
-  Partial<Omit<UseInfiniteQueryOptions<Data, Failure, Selected, QueryKey, Param>, "queryKey" | "queryFn">>;
-
-/** Makes an infinite query's hook. It needs `getNextPageParam` if the options do not supply one. */
-export function infiniteHook<
-  Given extends [input?: unknown, options?: Options | undefined],
-  Data,
-  Failure,
-  Param,
-  Made,
->(options: (...given: Given) => Made & InfiniteQuery<Data, Failure, Param>) {
-  return function useOperation<Selected = InfiniteData<Data, Param>>(
-    ...given: Made extends { getNextPageParam: unknown }
-      ? Arguments<Given[0] | SkipToken, InfiniteSettings<Data, Failure, Selected, Param>>
-      : [
-          input: Given[0] | SkipToken,
-          options: InfiniteSettings<Data, Failure, Selected, Param> & NextPage<Data, Param>,
-        ]
-  ): UseInfiniteQueryResult<Selected, Failure> {
-    const [input, settings] = given as [unknown, Requesting?];
-    const { request, ...rest } = settings ?? {};
-    const all: unknown = { ...skippable(options, input, request), ...rest };
-    return useInfiniteQuery(all as UseInfiniteQueryOptions<Data, Failure, Selected, QueryKey, Param>);
-  };
-}
-
 /** Returns a query's key. It includes an overridden server, since another server has other data. */
-function keyOf(key: Key, input: unknown, { baseUrl, variables }: Options = {}): QueryKey {
+export function keyOf(key: Key, input: unknown, { baseUrl, variables }: Options = {}): QueryKey {
   const own = key(input === skipToken ? "skipped" : (input ?? {}));
   return baseUrl || variables ? [...own, { baseUrl, variables }] : own;
 }
 
-function skippable<Made extends object>(
+export function skippable<Made extends object>(
   options: (...given: any) => Made,
   input: unknown,
   request?: Options,
@@ -197,14 +126,11 @@ function skippable<Made extends object>(
   return input === skipToken ? { ...made, queryFn: skipToken } : made;
 }
 
-function abortable(request: Options | undefined, signal: AbortSignal): Options {
-  return { ...request, signal: request?.signal ? AbortSignal.any([request.signal, signal]) : signal };
+/** Returns the options of a query's request. TanStack Query retries it, so the client does not unless it is asked. */
+export function forQuery(request: Options | undefined, signal: AbortSignal): Options {
+  const either = request?.signal ? AbortSignal.any([request.signal, signal]) : signal;
+  return { ...request, maxRetries: request?.maxRetries ?? 0, signal: either };
 }
 
-function at(value: any, keys: readonly string[]): unknown {
-  return keys.reduce((inner, name) => inner?.[name], value);
-}
-
-function put(target: any, [name, ...rest]: readonly string[], value: unknown): unknown {
-  return name === undefined ? value : { ...target, [name]: put(target?.[name], rest, value) };
-}
+/** Turns off TanStack Query's retries if the client has been asked for its own. */
+export const retrying = (request: Options | undefined) => (request?.maxRetries === undefined ? {} : { retry: false });

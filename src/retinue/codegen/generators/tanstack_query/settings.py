@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from retinue.codegen.authoring import Checked, Document, Object, Operation, Schema, Union, suggest
+from retinue.codegen.authoring import Document, Operation, find_field, find_input
+from retinue.codegen.generators.fetch import input_keys
 
 _SAFE_METHODS = ("get", "head", "options", "query")
 
@@ -20,7 +21,7 @@ class HookEnrichment(Struct, frozen=True, forbid_unknown_fields=True):
     page_param: str = ""
     """The query parameter, body property or variable that selects a page.
 
-    Setting it adds an infinite query.
+    Setting it adds an infinite query, in place of the one that follows the client's paging.
     """
     next_page: str = ""
     """The path in a page to the `page_param` value of the next page, such as `meta.cursor`."""
@@ -47,52 +48,13 @@ def is_query(document: Document, operation: Operation, enrichment: HookEnrichmen
     return as_query
 
 
-def paging(
-    document: Document, operation: Operation, enrichment: HookEnrichment
-) -> dict[str, tuple[str, ...]]:
-    """Return the `Paging` of `query.ts`: the keys that lead to `page_param`, `next_page` and `has_next`."""
-    wire = document.wire(operation)
-    inputs: dict[str, tuple[str, ...]] = {}
-    if model := next((payload.model for payload in wire.bodies), None):
-        start = () if operation.graphql else ("body",)
-        inputs = {name: (*start, name) for name in _properties(document, model.schema)}
-    inputs |= {slot.name: ("query", slot.name) for slot in wire.at("query")}
-    if enrichment.page_param not in inputs:
-        raise _unknown_name_error("page_param", enrichment.page_param, list(inputs))
-    page = next(
-        (payload.model for reply in wire.replies if reply.success for payload in reply.payloads), None
-    )
-    paths = {"param": inputs[enrichment.page_param]}
+def paging(document: Document, operation: Operation, enrichment: HookEnrichment) -> dict[str, list[str]]:
+    """Return the `Paging` of `infinite.ts`: the keys of `page_param`, `next_page` and `has_next`."""
+    replies = document.wire(operation).replies
+    page = next((payload.model for reply in replies if reply.success for payload in reply.payloads), None)
+    keys = find_input(document, operation, enrichment.page_param, "page_param")[0]
+    paths = {"param": input_keys(operation, keys)}
     for role, setting in (("next", "next_page"), ("more", "has_next")):
         if path := getattr(enrichment, setting):
-            paths[role] = _keys(document, page.schema if page else None, path, setting)
+            paths[role] = list(find_field(document, page.schema if page else None, path, setting)[0])
     return paths
-
-
-def _keys(document: Document, schema: Schema | None, path: str, setting: str) -> tuple[str, ...]:
-    """Split a dotted path into property names, which may hold dots themselves."""
-    parts = _properties(document, schema)
-    if path in parts:
-        return (path,)
-    name, _, rest = path.partition(".")
-    if name not in parts:
-        raise _unknown_name_error(setting, name, list(parts))
-    return (name, *_keys(document, parts[name], rest, setting))
-
-
-def _properties(document: Document, schema: Schema | None) -> dict[str, Schema]:
-    match found := schema and document.resolve(schema):
-        case Object():
-            return document.properties(found)
-        case Checked():
-            return _properties(document, found.schema)
-        case Union():
-            return {
-                name: part for member in found.members for name, part in _properties(document, member).items()
-            }
-    return {}
-
-
-def _unknown_name_error(setting: str, name: str, known: list[str]) -> ValueError:
-    hint = suggest(name, known) if known else "There is nothing to choose from at that place."
-    return ValueError(f"The enrichment `{setting}` names `{name}`, which the operation lacks. {hint}")

@@ -79,12 +79,18 @@ class ToolEntry(Member):
         return encode({key: value for key, value in line.items() if value}).decode()
 
     def _reply(self, wire: Wire) -> Json:
-        payloads = [reply.payloads[0] for reply in wire.replies if reply.success and reply.payloads]
+        framings = [one.framing for reply in wire.replies for one in reply.payloads if one.framing]
+        # A sequence that an argument asks for is not the usual answer.
+        switch = self.document.call(self.subject).switch if framings else None
+        payloads = [
+            next((one for one in reply.payloads if not (switch and one.framing)), reply.payloads[0])
+            for reply in wire.replies
+            if reply.success and reply.payloads
+        ]
         types = dict.fromkeys(payload.media_type for payload in payloads)
         model = next((payload.model for payload in payloads if payload.model), None)
-        kinds = (one.framing.kind for reply in wire.replies for one in reply.payloads if one.framing)
         return {
-            "framing": next((kind for kind in kinds if kind in ("data", "lines", "records")), ""),
+            "framing": next((one.kind for one in framings if one.kind in ("data", "lines", "records")), ""),
             "accept": ", ".join(name.strip() for name in types if name.isascii() and name.isprintable()),
             "returns": outline(self.document, model.schema) if model else "",
         }

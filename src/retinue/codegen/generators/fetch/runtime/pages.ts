@@ -65,26 +65,29 @@ function nextLink(header: string): string | undefined {
   return undefined;
 }
 
-function following(paging: Paging, input: unknown, page: unknown, response: Response, sentTo: URL): unknown {
+/** Returns the cursor, offset or number of the page after the one that `current` asked for, if there is one. */
+export function nextValue(paging: Paging, page: unknown, current: unknown): unknown {
   const items = itemsOf(paging, page);
   if (at(page, paging.hasNext) === false) return undefined;
-  if (paging.style === "url" || paging.style === "link") {
-    const address = present(paging.style === "url" ? at(page, paging.next) : nextLink(response.headers.get("Link") ?? ""));
-    if (address === undefined) return undefined;
-    try {
-      const url = new URL(`${address}`, sentTo);
-      if (/^https?:$/.test(url.protocol)) return url.href;
-    } catch {}
-    throw new ApiError("response", "The next page's address is no HTTP URL.", { response, body: page });
-  }
   if (paging.style === "cursor") {
     return present(at(page, paging.next)) ?? present(at(items[items.length - 1], paging.itemCursor));
   }
   if (!items.length) return undefined;
   const { first = 0 } = paging;
-  const current = Number(at(input, paging.parameter) ?? first);
-  if (paging.style === "offset") return current + items.length;
-  return current - first + 1 >= Number(at(page, paging.totalPages) ?? Infinity) ? undefined : current + 1;
+  const number = Number(current ?? first);
+  if (paging.style === "offset") return number + items.length;
+  return number - first + 1 >= Number(at(page, paging.totalPages) ?? Infinity) ? undefined : number + 1;
+}
+
+function following(paging: Paging, input: unknown, page: unknown, response: Response, sentTo: URL): unknown {
+  if (paging.parameter) return nextValue(paging, page, at(input, paging.parameter));
+  const address = present(paging.style === "url" ? at(page, paging.next) : nextLink(response.headers.get("Link") ?? ""));
+  if (address === undefined || at(page, paging.hasNext) === false) return undefined;
+  try {
+    const url = new URL(`${address}`, sentTo);
+    if (/^https?:$/.test(url.protocol)) return url.href;
+  } catch {}
+  throw new ApiError("response", "The next page's address is no HTTP URL.", { response, body: page });
 }
 
 /** Sends the request to `address`. Credentials and the caller's headers go only to the API's own origin. */
