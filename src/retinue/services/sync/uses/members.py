@@ -87,7 +87,7 @@ class Members:
             parts = [
                 part for one in outer for layer in self.layers(one) for part in layer.properties.values()
             ]
-            found.update(filter(self._is_list, parts))
+            found.update(part for part in parts if self._is_list(part))
             outer = [] if found else parts
         return frozenset(found)
 
