@@ -56,9 +56,9 @@ def version(name, is_new):
 SCHEMAS = version("name", False), version("title", True)
 
 
-def check(project, generators, files, output="gen", source="api.json", schemas=SCHEMAS):
+def check(project, generators, files, output="gen", source="api.json", schemas=SCHEMAS, more=""):
     settings = f'[apis.pets]\nsource = "{source}"\ngenerators = {generators}\noutput = "{output}"\n'
-    project.write("retinue.toml", settings)
+    project.write("retinue.toml", settings + more)
     for path, text in files.items():
         project.write(path, text)
     for schema in schemas:
@@ -408,3 +408,18 @@ await pet({ id: "1" }); // uses pet argument tag
 """
     files = {"app.py": python, "app.ts": typescript}
     check(project, ["python-client", "fetch"], files, source="api.graphql", schemas=(old + toy, new + toy))
+
+
+def test_uses_are_found_through_the_names_of_the_packages(project):
+    python = """
+from acme_pets.client import Client
+print(Client().pets.get_pet(1).name)  # uses name
+"""
+    typescript = """
+import { getPet } from "@acme/pets";
+import type { Owner } from "@acme/pets/types";
+export const name = async () => (await getPet({ path: { id: 1 } })).name; // uses name
+export const city = (owner: Owner) => owner.homeCity; // uses city
+"""
+    files = {"app/main.py": python, "web/main.ts": typescript}
+    check(project, ["python-client", "fetch"], files, more='package = { name = "@acme/pets", version = "1.0.0" }')

@@ -5,12 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec import DecodeError, Struct, json
+
 from retinue.services.sync.uses.sources import SourceFiles, language_of
 
 _INDEXES = ("__init__", "index")
 _SHARED_WITH_FOLDER = (*_INDEXES, "conftest")
 _PACKAGE = re.compile(rb"^\s*package\s+([\w.`]+)", re.MULTILINE)
 _WORD = re.compile(rb"[\w\x80-\xff]+")
+
+
+class _NpmPackage(Struct):
+    name: str
+    exports: dict[str, str | dict[str, str]]
 
 
 class Modules:
@@ -21,6 +28,9 @@ class Modules:
 
     def __init__(self, sources: SourceFiles, output: str, generated: Iterable[str]) -> None:
         self._sources, self._output = sources, output
+        generated = list(generated)
+        manifest = posixpath.join(output, "package.json")
+        self._entry_points = _entry_points(sources.content(manifest), output) if manifest in generated else {}
         own = {path for path in generated if language_of(path)}
         self.generated = {self.of(path) for path in own if not path.endswith(".kt")}
         folders = {
@@ -66,6 +76,8 @@ class Modules:
         language, folder = language_of(importer), posixpath.dirname(importer)
         if language == "kotlin":
             return f"kotlin:{name}"
+        if language == "typescript" and name in self._entry_points:
+            return self._entry_points[name]
         if language == "python":
             level = len(name) - len(name.lstrip("."))
             start = "./" + "../" * (level - 1) if level else ""
@@ -100,6 +112,7 @@ class Modules:
                 by_folder[language, folder].append(path)
         tops = {module for module in self.generated if module.count("/") <= self._output.count("/") + 1}
         tops |= {f"{module.partition(':')[0]}:{self._output}" for module in tops} | self.generated_packages
+        tops |= {f"typescript:{name}" for name in self._entry_points}
         pending = [path for module in tops for path in by_word.pop(_import_word(module), ())]
         found: set[str] = set()
         while pending:
@@ -117,6 +130,19 @@ class Modules:
         return not (
             module.startswith("python:") and above and (self._sources.root / above / "__init__.py").exists()
         )
+
+
+def _entry_points(manifest: bytes, output: str) -> dict[str, str]:
+    """Return the module that each name of the output's npm package stands for."""
+    try:
+        package = json.decode(manifest, type=_NpmPackage)
+    except DecodeError:
+        return {}
+    built = {key: entry.get("default", "") for key, entry in package.exports.items() if isinstance(entry, dict)}
+    return {
+        package.name + key[1:]: f"typescript:{posixpath.join(output, *path.split('/')[2:-1])}"
+        for key, path in built.items()
+    }
 
 
 def _aliased(name: str) -> list[str]:

@@ -13,7 +13,7 @@ from retinue.codegen.lang.kotlin.syntax import member_names
 from retinue.services.sync.uses.syntax import Language
 from retinue.services.sync.uses.values import GENERATED, DefinitionValue, OperationValue, Values
 
-_MODEL_NAME = re.compile(r"(?:sample)?(.+?)(?:Schema)?_?")
+_MODEL_NAME = re.compile(r"(?:sample)?(.+?)(?:Schema|Dict)?_?")
 _HOOK_NAME = re.compile(r"(?:use)?(.+?)(?:Suspense|Infinite)?(?:Options|Key|Route|Form)?")
 _OPERATION_TYPE_NAME = re.compile(r"(.+)(?:(Args|Request)|Reply|Error)")
 
