@@ -3,8 +3,9 @@
 from retinue.codegen.authoring import Generator
 from retinue.codegen.generators import typescript
 from retinue.codegen.generators.msw.code import Handlers, Mock, SampleFunction
+from retinue.codegen.generators.msw.samples import samples_of
 
-__all__ = ["GENERATOR", "Handlers", "Mock", "SampleFunction"]
+__all__ = ["GENERATOR", "Handlers", "Mock", "SampleFunction", "samples_of"]
 
 GENERATOR = Generator(
     info=Mock.generator,

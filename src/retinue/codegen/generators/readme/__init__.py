@@ -1,6 +1,23 @@
 """The calls that a package's README shows. Each client writes them in its own language."""
 
 from retinue.codegen.generators.readme.examples import Example, Examples, examples_of
-from retinue.codegen.generators.readme.layout import environment_variable, fenced, value_code
+from retinue.codegen.generators.readme.layout import (
+    UPLOADED_FILE,
+    environment_variable,
+    example_address,
+    fenced,
+    retries_text,
+    value_code,
+)
 
-__all__ = ["Example", "Examples", "environment_variable", "examples_of", "fenced", "value_code"]
+__all__ = [
+    "UPLOADED_FILE",
+    "Example",
+    "Examples",
+    "environment_variable",
+    "example_address",
+    "examples_of",
+    "fenced",
+    "retries_text",
+    "value_code",
+]

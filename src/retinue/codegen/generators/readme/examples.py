@@ -1,11 +1,12 @@
 """Choosing an operation for each example, and values for it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 from retinue.codegen.authoring import (
+    Anything,
     Api,
     Document,
     File,
@@ -16,19 +17,18 @@ from retinue.codegen.authoring import (
     Slot,
     fields_of,
 )
-from retinue.codegen.generators.readme.values import NoValue, short_value
+from retinue.codegen.generators.readme.values import NoValue, ScalarWriter, ShortValues
 
 _CANDIDATES = 20
 
 
 class Example(NamedTuple):
-    """A call, with only the inputs that it needs."""
+    """A call, with only the inputs that it needs. They are JSON values in which each scalar is code."""
 
     operation: Operation
     parameters: list[tuple[Slot, Any]]
     payload: Payload | None
     body: Any
-    """A JSON value, in which a file is `bytes`."""
 
 
 class Examples(NamedTuple):
@@ -39,45 +39,58 @@ class Examples(NamedTuple):
     with_body: Example | None
     pages: Example | None
     stream: Example | None
-    """It has the input that asks for the stream."""
+    """It lacks the input that asks for the stream, if the operation has one."""
     upload: Example | None
     download: Example | None
     schemes: list[Scheme]
     """The credentials that those calls need."""
 
 
-def examples_of(document: Document, api: Api) -> Examples:
+def examples_of(document: Document, api: Api, scalar: ScalarWriter) -> Examples:
     """Choose among the operations that a client has."""
-    served = set(api.operations)
+    served, values = set(api.operations), ShortValues(document, scalar)
     operations = [one for one in document.operations if one in served and not one.webhook]
     operations.sort(key=lambda one: (one.deprecated, one.method == "delete", bool(one.servers), _inputs(one)))
+    kinds = {one: _kind(document, one) for one in operations}
 
-    def pick(test: Callable[[Operation], object], *, streams: bool = False) -> Example | None:
-        return _first_example(document, filter(test, operations), streams)
+    def pick(candidates: Iterable[Operation]) -> Example | None:
+        for operation in islice(candidates, _CANDIDATES):
+            with suppress(NoValue, SearchLimitError, RecursionError):
+                return _example(document, values, operation)
+        return None
 
-    def results(operation: Operation) -> list[Payload]:
-        replies = (reply for reply in document.wire(operation).replies if reply.success)
-        return [reply.payloads[0] for reply in replies if reply.payloads]
+    def of_kind(*wanted: str) -> Example | None:
+        return pick(one for kind in wanted for one in operations if kinds[one] == kind)
 
-    def is_plain(operation: Operation) -> bool:
-        found = results(operation)
-        is_whole = all(one.medium == "json" and not one.framing for one in found)
-        return bool(found) and is_whole and not _sends_files(document, operation)
-
-    first = pick(lambda one: is_plain(one) and one.method in ("get", "query"))
-    with_body = pick(lambda one: is_plain(one) and one.body and one.method not in ("get", "query"))
-    stream = pick(lambda one: document.call(one).switch, streams=True)
+    first, with_body = of_kind("read"), of_kind("write")
     chosen = (
-        first or with_body or pick(lambda one: not any(result.framing for result in results(one))),
+        first or with_body or of_kind("other", "empty"),
         with_body if first else None,
-        pick(lambda one: document.call(one).paging),
-        stream or pick(lambda one: results(one) and all(map(_is_stream, results(one)))),
-        pick(lambda one: _sends_files(document, one) and not any(result.framing for result in results(one))),
-        pick(lambda one: results(one) and all(result.medium == "binary" for result in results(one))),
+        pick(one for one in operations if document.call(one).paging),
+        of_kind("switch", "stream"),
+        of_kind("upload"),
+        of_kind("download"),
     )
     alternatives = (next(filter(None, one.operation.security), ()) for one in chosen if one)
     needed = {need.scheme.key for alternative in alternatives for need in alternative}
     return Examples(*chosen, [one for one in document.schemes if one.key in needed and one.kind != "other"])
+
+
+def _kind(document: Document, operation: Operation) -> str:
+    """Return what an operation is an example of, or an empty string if it would make a confusing one."""
+    wire, call = document.wire(operation), document.call(operation)
+    results = [next(iter(reply.payloads), None) for reply in wire.replies if reply.success]
+    if call.switch:
+        return "" if len(results) > 1 or len(call.switch.parameter) > 2 else "switch"
+    if any(one and one.framing for one in results):
+        return "stream" if all(one and _is_stream(one) for one in results) else ""
+    if call.only_redirects or (results and all(one and one.medium == "binary" for one in results)):
+        return "download"
+    if _sends_files(document, operation):
+        return "upload"
+    if not (results and all(one and one.medium == "json" for one in results)):
+        return "other" if any(results) else "empty"
+    return "read" if operation.method in ("get", "query") else "write" if wire.bodies else "other"
 
 
 def _is_stream(payload: Payload) -> bool:
@@ -95,41 +108,29 @@ def _sends_files(document: Document, operation: Operation) -> bool:
     return False
 
 
-def _first_example(document: Document, operations: Iterable[Operation], streams: bool) -> Example | None:
-    for operation in islice(operations, _CANDIDATES):
-        with suppress(NoValue, SearchLimitError, RecursionError):
-            return _example(document, operation, streams)
-    return None
-
-
-def _example(document: Document, operation: Operation, streams: bool) -> Example:
+def _example(document: Document, values: ShortValues, operation: Operation) -> Example:
     wire, call = document.wire(operation), document.call(operation)
-    values = {
-        slot.place: short_value(document, document.models[operation.parameter_models[slot.place]], may_be_empty=True)
-        for slot in wire.parameters
-        if slot.required
+    # The client supplies the key, and the example's own code the switch.
+    supplied = [("header", call.idempotency_header), call.switch and call.switch.parameter]
+    slots = [slot for slot in wire.parameters if slot.required and (slot.place, slot.name) not in supplied]
+    by_place = {
+        place: values.of(document.models[operation.parameter_models[place]], may_be_empty=True)
+        for place in {slot.place for slot in slots}
     }
     payload = next(iter(wire.bodies), None)
-    if payload:
-        values["body"] = _body(document, operation, payload)
-    if call.switch:
-        place, name, *deeper = call.switch.parameter
-        given = values.setdefault(place, {})
-        if not isinstance(given, dict) or (name in given and not streams) or deeper:
-            raise NoValue
-        if streams:
-            given[name] = call.switch.value
-    parameters = [
-        (slot, values[slot.place][slot.name])
-        for slot in wire.parameters
-        if slot.name in values.get(slot.place, ()) and slot.name != call.idempotency_header
-    ]
-    return Example(operation, parameters, payload, values.get("body"))
+    if payload and not operation.body_required and operation.method in ("get", "head"):
+        payload = None
+    body = _body(values, operation, payload) if payload else None
+    if call.switch and call.switch.parameter[0] == "body" and not isinstance(body, dict):
+        raise NoValue
+    return Example(operation, [(slot, by_place[slot.place][slot.name]) for slot in slots], payload, body)
 
 
-def _body(document: Document, operation: Operation, payload: Payload) -> Any:
-    if payload.framing or "*" in payload.media_type:
+def _body(values: ShortValues, operation: Operation, payload: Payload) -> Any:
+    if payload.framing:
         raise NoValue
     if payload.model:
-        return short_value(document, payload.model, may_be_empty=bool(operation.graphql))
-    return {"binary": b"", "text": "Hello"}.get(payload.medium, {})
+        return values.of(payload.model, may_be_empty=bool(operation.graphql))
+    if payload.medium in ("binary", "text"):
+        return values.scalar(Anything(operation.at), b"" if payload.medium == "binary" else "Hello")
+    return {}
