@@ -21,9 +21,9 @@ import pytest
 
 from retinue.codegen.engine.settings import Package
 from retinue.codegen.runner.ownership import OutputFolder
-from tests.support.generated import api, generate, record, ref, write
+from tests.support.generated import api, check_python, generate, record, ref, write
 from tests.support.loopback import serve_http
-from tests.support.node import node_modules
+from tests.support.node import check_types, node_modules
 from tests.support.tiers import slow_step
 
 TEXT = {"type": "string"}
@@ -41,7 +41,13 @@ def content(schema, media="application/json"):
 
 def operation(name, reply, body=None, parameters=(), tag="orders"):
     sent = {"requestBody": {"required": True, "content": body["content"]}} if body else {}
-    return {"operationId": name, "tags": [tag], "parameters": list(parameters), "responses": {"200": reply}, **sent}
+    return {
+        "operationId": name,
+        "tags": [tag],
+        "parameters": list(parameters),
+        "responses": {"200": reply},
+        **sent,
+    }
 
 
 def parameter(name, place, schema=TEXT, **more):
@@ -61,7 +67,10 @@ BINARY = {"type": "string", "format": "binary"}
 ID = parameter("id", "path", {"type": "integer", "minimum": 7, "maximum": 7}, required=True)
 KEY = parameter("Idempotency-Key", "header", required=True)
 CLASS = parameter("class", "query", {"enum": ["a"]}, required=True)
-EITHER = {"description": "", "content": ORDER["content"] | content(ref("Order"), "text/event-stream")["content"]}
+EITHER = {
+    "description": "",
+    "content": ORDER["content"] | content(ref("Order"), "text/event-stream")["content"],
+}
 PATHS = {
     "/orders": {
         "get": operation("listOrders", PAGE, parameters=[parameter("cursor", "query")]),
@@ -71,7 +80,9 @@ PATHS = {
     "/files": {"post": operation("addFile", ORDER, content(required(file=BINARY), "multipart/form-data"))},
     "/files/{id}": {"get": operation("getFile", content(BINARY, "image/png"), parameters=[ID])},
 }
-SHOP = api({"Order": required(id=TEXT)}, PATHS, securitySchemes={"token": {"type": "http", "scheme": "bearer"}}) | {
+SHOP = api(
+    {"Order": required(id=TEXT)}, PATHS, securitySchemes={"token": {"type": "http", "scheme": "bearer"}}
+) | {
     "security": [{"token": []}],
     "webhooks": {"paid": {"post": {"requestBody": {"content": ORDER["content"]}}}},
 }
@@ -88,7 +99,9 @@ class Shop(BaseHTTPRequestHandler):
         self.answer(self.rfile.read(int(self.headers["Content-Length"])))
 
     def answer(self, body):
-        self.server.requests.append(SimpleNamespace(line=f"{self.command} {self.path}", headers=self.headers, body=body))
+        self.server.requests.append(
+            SimpleNamespace(line=f"{self.command} {self.path}", headers=self.headers, body=body)
+        )
         status, media, reply = 200, "application/json", '{"id": "added"}'
         if len(self.server.requests) == self.server.refused:
             status, reply = 404, '{"message": "No such shop."}'
@@ -174,7 +187,10 @@ def test_the_wheel_from_the_sdist_installs_and_its_readme_works(output, server, 
     run(tmp_path, *pip, "wheel", "--no-index", "--no-deps", "--no-build-isolation", sdist)
     wheel = tmp_path / "acme_shop-1.2.0b1-py3-none-any.whl"
     with zipfile.ZipFile(wheel) as archive:
-        assert {name.split("/")[0] for name in archive.namelist()} == {"acme_shop", "acme_shop-1.2.0b1.dist-info"}
+        assert {name.split("/")[0] for name in archive.namelist()} == {
+            "acme_shop",
+            "acme_shop-1.2.0b1.dist-info",
+        }
         assert not any(str(output.parent).encode() in archive.read(name) for name in archive.namelist())
         metadata = archive.read("acme_shop-1.2.0b1.dist-info/METADATA").decode()
     venv.create(tmp_path / "venv", symlinks=True)
@@ -185,7 +201,9 @@ def test_the_wheel_from_the_sdist_installs_and_its_readme_works(output, server, 
     run(tmp_path, *pip, "--python", python, "install", "--no-index", "--no-compile", wheel)
     body = '{"id": "paid"}'
     (tmp_path / "example.txt").write_text("Hello")
-    (tmp_path / "main.py").write_text(f"{examples(metadata, 'python')}\non_webhook({body.encode()}, {signed(body)})")
+    (tmp_path / "main.py").write_text(
+        f"{examples(metadata, 'python')}\non_webhook({body.encode()}, {signed(body)})"
+    )
     server.requests, server.refused = [], 4
     printed = run(tmp_path, python, "main.py", **SECRETS)
     check_calls(server.requests, printed)
@@ -212,13 +230,25 @@ def test_the_npm_package_installs_and_its_readme_works(output, server, tmp_path)
     (tmp_path / "main.ts").write_text(
         f"""{examples((tmp_path / "node_modules/@acme/shop/README.md").read_text(), "ts")}
 declare const process: {{ env: Record<string, string | undefined> }};
-await onWebhook(new Request("http://127.0.0.1", {{ method: "POST", body: '{body}', headers: {signed(body)} }}));
+const sent = {{ method: "POST", body: '{body}', headers: {signed(body)} }};
+await onWebhook(new Request("http://127.0.0.1", sent));
 import type {{ Order }} from "@acme/shop/types";
 // @ts-expect-error
 const wrong: Order = {{ id: 1 }};
 """
     )
-    run(tmp_path, tools / "tsc", "--strict", "--module", "nodenext", "--target", "es2022", "--types", "", "main.ts")
+    run(
+        tmp_path,
+        tools / "tsc",
+        "--strict",
+        "--module",
+        "nodenext",
+        "--target",
+        "es2022",
+        "--types",
+        "",
+        "main.ts",
+    )
     server.requests, server.refused = [], 3
     printed = run(tmp_path, "node", "main.js", **SECRETS)
     check_calls(server.requests, printed)
@@ -226,7 +256,7 @@ const wrong: Order = {{ id: 1 }};
     assert run(tmp_path, "node", "--input-type=commonjs", "-e", script) in ("function\n", "")
     (tmp_path / "one.js").write_text('export { getFile } from "@acme/shop";')
     bundle = run(tmp_path, tools / "esbuild", "--bundle", "--format=esm", "one.js")
-    assert "/files/" in bundle and "/orders" not in bundle
+    assert "/files/" in bundle and "/ask" not in bundle
 
 
 def headings(document, **settings):
@@ -240,3 +270,43 @@ def test_a_readme_covers_only_what_the_api_has():
     found, readme = headings(api({"Order": required(id=TEXT)}, {"/a": {"get": operation("getOrder", ORDER)}}))
     assert found == basic
     assert 'Client("https://api.example.com")' in readme and "idempotency" not in readme
+
+
+def test_the_examples_type_check_for_other_kinds_of_api(tmp_path):
+    flows = {"clientCredentials": {"tokenUrl": "/token", "scopes": {}}}
+    schemes = {
+        "o-auth": {"type": "oauth2", "flows": flows},
+        "login": {"type": "http", "scheme": "basic"},
+        "1 key": {"type": "apiKey", "in": "query", "name": "key"},
+    }
+    wide = parameter("id", "path", {"type": "integer", "format": "int64"}, required=True)
+    switch = parameter("stream", "query", {"type": "boolean"}, required=True)
+    paths = {
+        "/a/{id}": {"get": operation("delete", ORDER, parameters=[wide], tag="inner")},
+        "/b": {"put": operation("putFile", ORDER, content(BINARY, "image/*"))},
+        "/c": {"get": operation("watch", EITHER, parameters=[switch])},
+        "/d": {"post": operation("addNote", ORDER, content(TEXT, "text/plain"))},
+    }
+    rest = api({"Order": required(id=TEXT)}, paths, version="3.2.0", securitySchemes=schemes) | {
+        "security": [{name: [] for name in schemes}],
+        "tags": [{"name": "outer"}, {"name": "inner", "parent": "outer"}],
+    }
+    graphql = """
+        type Query { pet(petId: ID!, from: Int!): Pet }
+        type Mutation { addPet(input: NewPet!): Pet }
+        type Pet { name: String }
+        input NewPet { name: String!, age: Int }
+    """
+    for name, document in (("shop", rest), ("pets", graphql)):
+        options = {"typescript": {"int64": "bigint"}}
+        artifacts = generate(document, CLIENTS, package=Package(name, "1.0.0"), options=options)
+        readme = artifacts.files["README.md"].decode()
+        assert readme.count("result = ") == readme.count("reply = ") == 2
+        write(artifacts, tmp_path / name)
+        (tmp_path / name / name).rename(tmp_path / f"lib_{name}")
+        python = examples(readme, "python").replace(f"from {name}.", f"from lib_{name}.")
+        (tmp_path / f"use_{name}.py").write_text(f"# ruff: noqa\n{python}")
+        typescript = examples(readme, "ts").replace(f'from "{name}"', 'from "./fetch/index.js"')
+        (tmp_path / name / "use.ts").write_text(f"declare const process: any;\n{typescript}")
+    check_python(tmp_path, "use_shop.py", "use_pets.py")
+    check_types(tmp_path)

@@ -422,4 +422,9 @@ export const name = async () => (await getPet({ path: { id: 1 } })).name; // use
 export const city = (owner: Owner) => owner.homeCity; // uses city
 """
     files = {"app/main.py": python, "web/main.ts": typescript}
-    check(project, ["python-client", "fetch"], files, more='package = { name = "@acme/pets", version = "1.0.0" }')
+    check(
+        project,
+        ["python-client", "fetch"],
+        files,
+        more='package = { name = "@acme/pets", version = "1.0.0" }',
+    )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from retinue.codegen.authoring import Api, Generator, Insert, Model, Operation
+from retinue.codegen.authoring import Api, Generator, Insert, Model, Operation, Projection
 from retinue.codegen.generators import typescript, zod
 from retinue.codegen.generators.fetch.api import WHOLE_API, FetchRuntime
 from retinue.codegen.generators.fetch.description import input_keys
@@ -45,12 +45,19 @@ def _on_api(insert: Insert, api: Api) -> None:
         insert(FetchWebhooks, Api.of(webhooks))
 
 
+def _readme(projection: Projection[Api], package: str) -> dict[str, str]:
+    from retinue.codegen.generators.fetch.readme import Readme
+
+    return Readme(projection, package).sections()
+
+
 GENERATOR = Generator(
     info=FetchFunction.generator,
     language=FetchFunction.language,
     folders=("fetch",),
     on_operation=_on_operation,
     on_api=_on_api,
+    on_readme=_readme,
     peers=(typescript.GENERATOR, zod.GENERATOR),
     options=FetchOptions,
 )

@@ -36,13 +36,19 @@ class Readme:
             sections["Errors"] = self._errors(examples.first)
         if examples.pages:
             code = self._loop("item", self._call(examples.pages, lists_all=True))
-            sections["Pages"] = f"A method that ends in `All` fetches each page as the loop reaches it:\n\n{code}"
+            sections["Pages"] = (
+                f"A method that ends in `All` fetches each page as the loop reaches it:\n\n{code}"
+            )
         if examples.stream:
             code = self._loop("event", f"await {self._call(examples.stream, streams=True)}")
-            sections["Streams"] = f"Items arrive as they are sent. Leaving the loop ends the request:\n\n{code}"
+            sections["Streams"] = (
+                f"Items arrive as they are sent. Leaving the loop ends the request:\n\n{code}"
+            )
         if examples.upload:
             code = self._code(f"await {self._call(examples.upload)};")
-            sections["Uploads"] = f"A file is a `File` or a `Blob`, such as one from Node's `openAsBlob`:\n\n{code}"
+            sections["Uploads"] = (
+                f"A file is a `File` or a `Blob`, such as one from Node's `openAsBlob`:\n\n{code}"
+            )
         if examples.download:
             raw = f"const response = await {self._call(examples.download)}.raw();"
             code = self._code(raw, "await response.body?.pipeTo(new WritableStream({ write: console.log }));")
@@ -50,7 +56,7 @@ class Readme:
         if any(one.webhook for one in self._api.operations):
             sections["Webhooks"] = self._webhooks()
         if examples.first:
-            options = "The client and every method's second argument take `maxRetries`, and `timeout` in milliseconds."
+            options = "The client and each call's options take `maxRetries`, and `timeout` in milliseconds."
             sections["Retries"] = f"{retries_text(self._document, self._api)}\n{options}"
         return sections
 
@@ -65,7 +71,9 @@ class Readme:
         for name, example in (("result", examples.first), ("reply", examples.with_body)):
             if example:
                 lines += ["", f"const {name} = await {self._call(example)};", f"console.log({name});"]
-        note = "Each operation is also a function of its own, so that a bundle holds only those that you import."
+        note = (
+            "Each operation is also a function of its own, so that a bundle holds only those that you import."
+        )
         return f"{self._code(*lines, name=create)}\n\n{note}"
 
     def _errors(self, example: Example) -> str:
@@ -83,17 +91,19 @@ class Readme:
         verify = free_name(self._document, "verifyWebhook")
         code = self._code(
             "export async function onWebhook(request: Request) {",
-            f"{INDENT}const event = await {verify}(await request.text(), request.headers, process.env.WEBHOOK_SECRET!);",
+            f"{INDENT}const body = await request.arrayBuffer();",
+            f"{INDENT}const event = await {verify}(body, request.headers, process.env.WEBHOOK_SECRET!);",
             f"{INDENT}console.log(event);",
             "}",
             name=verify,
         )
-        return f"Give the body as it arrived. Its signature is checked as Standard Webhooks describes:\n\n{code}"
+        return (
+            f"Give the body as it arrived. Its signature is checked as Standard Webhooks describes:\n\n{code}"
+        )
 
     def _call(self, example: Example, *, lists_all: bool = False, streams: bool = False) -> Snippet:
-        operation, given = example.operation, {}
-        if operation.graphql:
-            given = example.body or {}
+        operation = example.operation
+        given: dict[str, Any] = dict(example.body or {}) if operation.graphql else {}
         for slot, value in example.parameters:
             given.setdefault(GROUPS[slot.place], {})[slot.name] = value
         if example.payload in bodies_of(self._document.wire(operation), operation) and not operation.graphql:

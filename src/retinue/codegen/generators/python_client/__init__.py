@@ -1,6 +1,6 @@
 """A client on httpx2, synchronous and asynchronous."""
 
-from retinue.codegen.authoring import Generator, Insert, Operation
+from retinue.codegen.authoring import Api, Generator, Insert, Operation, Projection
 from retinue.codegen.generators import pydantic
 from retinue.codegen.generators.python_client.clients import Clients, TagApis
 from retinue.codegen.generators.python_client.constants import INFO, OperationConstant
@@ -22,6 +22,12 @@ def _insert(insert: Insert, operation: Operation) -> None:
         insert(ResponseHeaders, operation)
 
 
+def _readme(projection: Projection[Api], package: str) -> dict[str, str]:
+    from retinue.codegen.generators.python_client.readme import Readme
+
+    return Readme(projection, package).sections()
+
+
 GENERATOR = Generator(
     info=INFO,
     language=LANGUAGE,
@@ -30,4 +36,5 @@ GENERATOR = Generator(
     peers=(pydantic.GENERATOR,),
     on_operation=lambda insert, operation, _: _insert(insert, operation),
     on_api=lambda insert, api: insert(Clients, api),
+    on_readme=_readme,
 )

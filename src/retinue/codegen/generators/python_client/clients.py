@@ -147,7 +147,7 @@ class Clients(Projection[Api]):
     def _getter(self, group: Name, kind: str, session: Snippet) -> Snippet:
         self.register("functools", "cached_property")
         api = f"{group.pascal}{kind}Group" if group in self._children else self._api(self._tags[group], kind)
-        getter = function(f"def {identifier(group, _RESERVED)}", ["self"], api, f"return {api}({session})")
+        getter = function(f"def {group_name(group)}", ["self"], api, f"return {api}({session})")
         return f"@cached_property\n{getter}"
 
     def _api(self, tag: Tag, kind: str) -> Snippet:
@@ -166,6 +166,11 @@ class Clients(Projection[Api]):
             for child, parent in pairwise([operation.tag, *operation.parents]):
                 children.setdefault(parent, set()).add(child)
         return children
+
+
+def group_name(group: Name) -> str:
+    """Return the name of a client's property for a group."""
+    return identifier(group, _RESERVED)
 
 
 def _called(group: Tag | Api) -> list[Operation]:

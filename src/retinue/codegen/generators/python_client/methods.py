@@ -92,10 +92,8 @@ class SyncMethod(Member):
         return "\n\n".join(methods)
 
     def _inputs(self, wire: Wire, results: Results) -> _Inputs:
-        extras = {"body": bool(wire.bodies), "content_type": has_choice(wire.bodies)}
-        keywords = {name: name for name, is_needed in extras.items() if is_needed}
-        reserved = [*_CALL_OPTIONS, *keywords, *_choosers(results)]
-        declared = parameters_of(self, self.subject, reserved, input_choices)
+        keywords = {name: name for name in _body_arguments(wire)}
+        declared = parameters_of(self, self.subject, _reserved(wire, results), input_choices)
         arguments, values, named, in_path = [], [], [], {}
         for slot, argument in zip(wire.parameters, declared, strict=True):
             is_switch = results.switch is not None and results.switch.parameter == (slot.place, slot.name)
@@ -134,12 +132,10 @@ class SyncMethod(Member):
         return file_choices(self) if payload.medium == "binary" else [payload_type(self, payload)]
 
     def _variables(self, wire: Wire) -> _Inputs:
-        arguments, variables = [], {}
+        arguments, variables = [], variable_names(wire)
         owner = wire.bodies[0].model if wire.bodies else None
         if owner and isinstance(owner.schema, Object):
             parts = owner.schema.properties
-            names = argument_names([("variable", name) for name in parts], _CALL_OPTIONS)
-            variables = dict(zip(parts, names, strict=True))
             arguments = [
                 Argument(
                     variables[name], input_choices(self, owner, part), name in owner.schema.required, part
@@ -230,14 +226,12 @@ class SyncMethod(Member):
         """Return the method that gives the items of all pages."""
         operation, kind = self.subject, "AsyncIterator" if self.is_async else "Iterator"
         self.register("collections.abc", kind)
-        name = f"{operation.member.snake}_all"
-        is_taken = (operation.tag, name) in _members(self.document)
         summary = f"Iterate over the items on all pages of `{self.identifier(operation)}`, lazily."
         iterate = f"{OperationConstant.paging_name(operation)}.iterate{'_async' if self.is_async else ''}"
         statement = call(f"return {iterate}", self._passing("self._prepare", inputs, {}))
         result = f"{kind}[{either(choices_of(self, paging.page, paging.item))}]"
         return self._function(
-            f"def {name}_" if is_taken else f"def {name}",
+            f"def {iterator_name(self.document, operation)}",
             inputs,
             _Signature(inputs.body, [], result),
             f"{docstring(Notes(summary, deprecated=operation.deprecated))}\n{statement}",
@@ -276,6 +270,35 @@ class SyncMethod(Member):
 
 class AsyncMethod(SyncMethod):
     is_async = True
+
+
+def iterator_name(document: Document, operation: Operation) -> str:
+    """Return the name of the method that gives the items of all pages."""
+    name = f"{operation.member.snake}_all"
+    return f"{name}_" if (operation.tag, name) in _members(document) else name
+
+
+def parameter_names(document: Document, operation: Operation) -> list[str]:
+    """Return the argument for each of an operation's parameters."""
+    wire = document.wire(operation)
+    reserved = _reserved(wire, Results(document, operation))
+    return argument_names([(slot.place, slot.name) for slot in wire.parameters], reserved)
+
+
+def variable_names(wire: Wire) -> dict[str, str]:
+    """Return the argument for each variable of a GraphQL operation."""
+    owner = wire.bodies[0].model if wire.bodies else None
+    parts = owner.schema.properties if owner and isinstance(owner.schema, Object) else {}
+    names = argument_names([("variable", name) for name in parts], _CALL_OPTIONS)
+    return dict(zip(parts, names, strict=True))
+
+
+def _reserved(wire: Wire, results: Results) -> list[str]:
+    return [*_CALL_OPTIONS, *_body_arguments(wire), *_choosers(results)]
+
+
+def _body_arguments(wire: Wire) -> list[str]:
+    return [*(["body"] if wire.bodies else []), *(["content_type"] if has_choice(wire.bodies) else [])]
 
 
 def _choosers(results: Results) -> list[str]:

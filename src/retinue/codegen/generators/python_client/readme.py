@@ -34,20 +34,28 @@ class Readme:
         if first := examples.first:
             sections |= {"Async": self._async(first), "Errors": self._errors(first)}
         if pages := examples.pages:
-            method = f"client.{group_name(pages.operation.tag)}.{iterator_name(self._document, pages.operation)}"
+            method = (
+                f"client.{group_name(pages.operation.tag)}.{iterator_name(self._document, pages.operation)}"
+            )
             code = self._code(f"for item in {self._call(pages, method)}:", f"{INDENT}print(item)")
-            sections["Pages"] = f"A method that ends in `_all` fetches each page as the loop reaches it:\n\n{code}"
+            sections["Pages"] = (
+                f"A method that ends in `_all` fetches each page as the loop reaches it:\n\n{code}"
+            )
         if stream := examples.stream:
             switch = ["stream=True"] if self._document.call(stream.operation).switch else []
             code = self._code(f"for event in {self._call(stream, '', *switch)}:", f"{INDENT}print(event)")
-            sections["Streams"] = f"Items arrive as they are sent. Leaving the loop ends the request:\n\n{code}"
+            sections["Streams"] = (
+                f"Items arrive as they are sent. Leaving the loop ends the request:\n\n{code}"
+            )
         if upload := examples.upload:
             code = self._code(self._call(upload))
             sections["Uploads"] = f"A file is a `Path`, an open file or bytes:\n\n{code}"
         if download := examples.download:
             call = self._call(download, f'download({_method(download)}, "download.bin")')
             code = self._code(call, names=("download",))
-            sections["Downloads"] = f"The method gives bytes. To write them to a file as they arrive:\n\n{code}"
+            sections["Downloads"] = (
+                f"The method gives bytes. To write them to a file as they arrive:\n\n{code}"
+            )
         if any(one.webhook for one in self._api.operations):
             sections["Webhooks"] = self._webhooks()
         if examples.first:
@@ -59,14 +67,18 @@ class Readme:
         examples, lines = self._examples, [f"client = {self._client('Client')}"]
         for name, example in (("result", examples.first), ("reply", examples.with_body)):
             if example:
-                has_result = any(one.payloads for one in self._document.wire(example.operation).replies if one.success)
+                has_result = any(
+                    one.payloads for one in self._document.wire(example.operation).replies if one.success
+                )
                 call = self._call(example)
                 lines += ["", f"{name} = {call}\nprint({name})" if has_result else call]
         text = self._code(*lines, names=("Client",))
-        if any(one and isinstance(one.body, dict) and one.body for one in (examples.first, examples.with_body)):
+        if any(
+            one and isinstance(one.body, dict) and one.body for one in (examples.first, examples.with_body)
+        ):
             text += (
-                f"\n\nAn object is a plain dict with the API's own keys, or a model from `{self._package}.models`."
-                f"\nTo annotate a dict, use its type from `{self._package}.dicts`."
+                "\n\nAn object is a plain dict with the API's own keys, or a model from"
+                f" `{self._package}.models`.\nTo annotate a dict, use its type from `{self._package}.dicts`."
             )
         return text
 
@@ -79,7 +91,9 @@ class Readme:
     def _errors(self, example: Example) -> str:
         error = "GraphQLError" if self._document.is_graphql else "ApiError"
         call = f"try:\n{self._call(example)}".replace("\n", f"\n{INDENT}")
-        code = self._code(call, f"except {error} as error:", f"{INDENT}print(error.status, error)", names=(error,))
+        code = self._code(
+            call, f"except {error} as error:", f"{INDENT}print(error.status, error)", names=(error,)
+        )
         return f"A call that the server refuses raises `{error}`, with the server's own message:\n\n{code}"
 
     def _webhooks(self) -> str:
@@ -90,7 +104,9 @@ class Readme:
             f"{INDENT}print(event)",
             names=("parse_webhook",),
         )
-        return f"Give the body as it arrived. Its signature is checked as Standard Webhooks describes:\n\n{code}"
+        return (
+            f"Give the body as it arrived. Its signature is checked as Standard Webhooks describes:\n\n{code}"
+        )
 
     def _client(self, name: str) -> Snippet:
         address = example_address(self._document)
@@ -116,7 +132,11 @@ class Readme:
     def _code(self, *lines: Snippet, names: tuple[str, ...] = ()) -> str:
         """Return a block that imports `names` from the client, and what it uses of the standard library."""
         code = "\n".join(lines)
-        uses = {"asyncio.run(": "import asyncio", "os.environ[": "import os", _FILE: "from pathlib import Path"}
+        uses = {
+            "asyncio.run(": "import asyncio",
+            "os.environ[": "import os",
+            _FILE: "from pathlib import Path",
+        }
         standard = "\n".join(line for text, line in uses.items() if text in code)
         own = f"from {self._package}.client import {', '.join(names)}" if names else ""
         return fenced("python", "\n\n".join(filter(None, [standard, own, code])))

@@ -40,8 +40,8 @@ def example_address(document: Document) -> str:
 def retries_text(document: Document, api: Api) -> str:
     """Return the paragraph on what a client retries."""
     text = (
-        "A call that is safe to repeat is retried twice after a connection error, a timeout, 408, 429, 500, 502,\n"
-        "503 or 504, with growing pauses or as `Retry-After` says. Any other call is retried after 429."
+        "A call that is safe to repeat is retried twice after a connection error, a timeout, 408, 429,\n"
+        "500, 502, 503 or 504, with growing pauses or as `Retry-After` says. Any other is retried after 429."
     )
     if any(document.call(one).idempotency_header for one in api.operations if not one.webhook):
         text += "\nA call that takes an idempotency key gets one by itself, which makes it safe to repeat."

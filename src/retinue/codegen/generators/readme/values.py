@@ -73,7 +73,9 @@ class ShortValues:
             case Anything() | Enum(), list():
                 return [self._shortened(Anything(schema.at), one, scalar) for one in value]
             case Anything() | Enum(), dict():
-                return {name: self._shortened(Anything(schema.at), one, scalar) for name, one in value.items()}
+                return {
+                    name: self._shortened(Anything(schema.at), one, scalar) for name, one in value.items()
+                }
         return scalar(schema, value)
 
     def _shown(self, schema: Object, value: dict[str, Any], optional: int) -> dict[str, Schema]:

@@ -138,7 +138,9 @@ def _entry_points(manifest: bytes, output: str) -> dict[str, str]:
         package = json.decode(manifest, type=_NpmPackage)
     except DecodeError:
         return {}
-    built = {key: entry.get("default", "") for key, entry in package.exports.items() if isinstance(entry, dict)}
+    built = {
+        key: entry.get("default", "") for key, entry in package.exports.items() if isinstance(entry, dict)
+    }
     return {
         package.name + key[1:]: f"typescript:{posixpath.join(output, *path.split('/')[2:-1])}"
         for key, path in built.items()
