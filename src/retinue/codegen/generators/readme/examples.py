@@ -50,7 +50,7 @@ def examples_of(document: Document, api: Api, scalar: ScalarWriter) -> Examples:
     """Choose among the operations that a client has."""
     served, values = set(api.operations), ShortValues(document, scalar)
     operations = [one for one in document.operations if one in served and not one.webhook]
-    operations.sort(key=lambda one: (one.deprecated, one.method == "delete", bool(one.servers), _inputs(one)))
+    operations.sort(key=_awkwardness)
     kinds = {one: _kind(document, one) for one in operations}
 
     def pick(candidates: Iterable[Operation]) -> Example | None:
@@ -67,7 +67,7 @@ def examples_of(document: Document, api: Api, scalar: ScalarWriter) -> Examples:
         first or with_body or of_kind("other", "empty"),
         with_body if first else None,
         pick(one for one in operations if document.call(one).paging),
-        of_kind("switch", "stream"),
+        of_kind("flag", "stream", "format"),
         of_kind("upload"),
         of_kind("download"),
     )
@@ -81,7 +81,8 @@ def _kind(document: Document, operation: Operation) -> str:
     wire, call = document.wire(operation), document.call(operation)
     results = [next(iter(reply.payloads), None) for reply in wire.replies if reply.success]
     if call.switch:
-        return "" if len(results) > 1 or len(call.switch.parameter) > 2 else "switch"
+        is_simple = len(results) == 1 and len(call.switch.parameter) == 2
+        return "" if not is_simple else "flag" if call.switch.value is True else "format"
     if any(one and one.framing for one in results):
         return "stream" if all(one and _is_stream(one) for one in results) else ""
     if call.only_redirects or (results and all(one and one.medium == "binary" for one in results)):
@@ -97,8 +98,11 @@ def _is_stream(payload: Payload) -> bool:
     return payload.framing is not None and payload.framing.kind != "parts"
 
 
-def _inputs(operation: Operation) -> int:
-    return sum(one.required for one in operation.parameters)
+def _awkwardness(operation: Operation) -> tuple[int, ...]:
+    """Return the sort key that puts current, harmless and simple operations first."""
+    inputs = sum(one.required for one in operation.parameters)
+    harm = {"get": 0, "query": 0, "delete": 2}.get(operation.method, 1)
+    return operation.deprecated, bool(operation.servers), harm, inputs
 
 
 def _sends_files(document: Document, operation: Operation) -> bool:
