@@ -8,6 +8,7 @@ from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.pipeline import to_artifacts
 from retinue.codegen.engine.settings import EngineSettings
 from retinue.codegen.generators.registry import load_generator
+from tests.support.environments import python_of
 from tests.support.node import pyright_errors, run_typescript
 from tests.support.tiers import slow_step
 
@@ -81,8 +82,9 @@ def run_python(folder, script, stdin="", python=sys.executable):
 
 def verdicts(target, folder, trials):
     """For each (package, model, value): REFUSED, or a list of what came back."""
-    if target == "pydantic":
-        return json.loads(run_python(folder, _PYDANTIC, json.dumps(trials)))
+    if target != "zod":
+        python = python_of("oldest") if target == "oldest pydantic" else sys.executable
+        return json.loads(run_python(folder, _PYDANTIC, json.dumps(trials), python))
     packages = sorted({trial[0] for trial in trials})
     imports = "".join(f'import * as {name} from "./{name}/zod/index.js";\n' for name in packages)
     script = f"{imports}const packages = {{ {', '.join(packages)} }};{_ZOD}"

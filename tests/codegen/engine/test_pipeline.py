@@ -266,7 +266,7 @@ def test_spans_lead_from_bytes_to_properties():
         if span.source == "/components/schemas/Order/properties/größe"
     }
     assert covered == {
-        ("pydantic", "größe: str | MISSING = MISSING"),
+        ("pydantic", "größe: Omittable[str] = None"),
         ("typescript", '"größe"?: string;'),
         ("zod", '"größe": z.string().optional(),'),
     }

@@ -42,13 +42,13 @@ def test_ordinary_schemas_give_ordinary_code():
     artifacts = generate(api(PETS))
     assert body_of(artifacts, "models/pet.py").endswith('''
 class PetOwner(OpenModel):
-    age: Integer | MISSING = MISSING
+    age: Omittable[Integer] = None
 
 
 class Pet(OpenModel):
     pet_name: Annotated[str, Field(alias="petName")]
     """What it hears."""
-    owner: PetOwner | MISSING = MISSING
+    owner: Omittable[PetOwner] = None
 ''')
     assert "\nclass Dog(Pet):\n" in body_of(artifacts, "models/dog.py")
     assert (

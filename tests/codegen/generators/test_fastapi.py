@@ -380,7 +380,8 @@ def test_hidden_properties_go_neither_way(zoo):
     pets = {"a": {"kind": "cat", "chip": "1"}, "b": {"kind": "dog", "chip": "2"}}
     user = {"id": 1, "password": "p", "friends": [{"id": 2, "password": "q", "pets": pets}]}
     shown = {"id": 1, "friends": [{"id": 2, "pets": pets | {"a": {"kind": "cat"}}}]}
-    for answer in (user, zoo.models.UserInput(**user), zoo.models.UserOutput(**user)):
+    models = zoo.models
+    for answer in (user, models.UserInput.model_validate(user), models.UserOutput.model_validate(user)):
         zoo.service.answer = answer
         assert zoo.http.post("/users", json=user).json() == shown
     assert received(zoo)["body"].model_dump() == {

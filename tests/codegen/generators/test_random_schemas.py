@@ -3,19 +3,37 @@
 import json
 import random
 import re
+import shutil
+import sys
+from pathlib import Path
 
 import jsonschema
 import pytest
 
 from retinue.codegen.document.graph import dependants
 from retinue.codegen.document.model.values import identity
-from tests.support.generated import REFUSED, api, check_python, generate, ref, verdicts, write
+from retinue.codegen.generators.python_http.runtime import reading
+from tests.support.environments import python_of
+from tests.support.generated import REFUSED, api, check_python, generate, ref, run_python, verdicts, write
 from tests.support.node import check_types
 
 MODELS = 150
 KEYS = ["a", "b", "cD"]
 SCALARS = [None, True, False, 0, 1, 2, 1.0, 2.5, -3, "", "a", "ab", "b", "1"]
 TYPES = ["object", "array", "string", "integer", "number", "boolean", "null"]
+READERS = """
+import json, sys, warnings
+from gen import models
+from runtime.bodies import plain
+from runtime.reading import reader
+warnings.simplefilter("error")
+
+def is_right(name, value, valid):
+    read = reader(getattr(models, name), strict=False)(value)
+    return plain(read) == value and (not valid or read == reader(getattr(models, name), strict=True)(value))
+
+print(json.dumps([trial for trial in json.load(sys.stdin) if not is_right(*trial)]))
+"""
 
 
 def random_value(rng, depth=2):
@@ -115,7 +133,7 @@ def sample(request, tmp_path_factory):
     return folder, document["components"]["schemas"], trials
 
 
-@pytest.mark.parametrize("target", ["pydantic", "zod"])
+@pytest.mark.parametrize("target", ["pydantic", "oldest pydantic", "zod"])
 def test_validators_agree_with_jsonschema(sample, target):
     folder, schemas, trials = sample
     found = verdicts(target, folder, [("gen", name, value) for name, value, _ in trials])
@@ -127,8 +145,18 @@ def test_validators_agree_with_jsonschema(sample, target):
     assert not wrong, "\n".join(sorted(map(str, wrong.items()), key=len)[:5])
 
 
-def test_the_python_passes_mypy_and_ruff(sample):
-    check_python(sample[0], "gen")
+@pytest.mark.parametrize("version", ["oldest", "newest"])
+def test_tolerant_reading_equals_strict_for_valid_values_and_loses_nothing(sample, version):
+    folder, schemas, trials = sample
+    python = python_of("oldest") if version == "oldest" else sys.executable
+    runtime = Path(reading.__file__).parent
+    shutil.copytree(runtime, folder / "runtime", dirs_exist_ok=True)
+    wrong = json.loads(run_python(folder, READERS, json.dumps(trials), python))
+    assert not wrong, "\n".join(sorted((str((schemas[one[0]], *one)) for one in wrong), key=len)[:5])
+
+
+def test_the_python_passes_the_type_checkers_and_ruff(sample):
+    check_python(sample[0], "gen", pyright=True)
 
 
 def test_the_typescript_passes_tsc(sample):

@@ -6,7 +6,7 @@ import sys
 
 import uvicorn
 from fastapi import FastAPI
-from pydantic import MISSING, BaseModel
+from pydantic import BaseModel
 
 app, received = FastAPI(), []
 
@@ -14,7 +14,7 @@ app, received = FastAPI(), []
 def plain(value):
     if isinstance(value, BaseModel):
         names = {name: field.alias or name for name, field in type(value).model_fields.items()}
-        return {names.get(name, name): plain(part) for name, part in value if part is not MISSING}
+        return {names.get(name, name): plain(part) for name, part in value if name in value.model_fields_set}
     if isinstance(value, dict):
         return {name: plain(part) for name, part in value.items()}
     if isinstance(content := getattr(value, "content", value), bytes):

@@ -118,6 +118,7 @@ class _ReadPass:
             tuple(access.schemes.values()),
             sources=sources,
             discriminants=self._discriminators.tags(),
+            subtypes=self._discriminators.subtypes(),
             version=_version_of(self._info),
         )
 

@@ -49,6 +49,8 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     """The document's files, which `examples` reads."""
     discriminants: dict[str, dict[str, list[str]]] = {}
     """The discriminator values that select each schema, by its location and then by property."""
+    subtypes: dict[str, tuple[str, dict[str, str]]] = {}
+    """By a parent's location, its discriminator and the location of the subtype that each value selects."""
     arguments: dict[str, Object] = {}
     """The arguments of GraphQL fields, by the field's location."""
     renamed_fields: dict[tuple[str, str], str] = {}

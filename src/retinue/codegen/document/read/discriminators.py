@@ -70,6 +70,17 @@ class Discriminators:
                         known += [text for text in texts if text not in known]
         return tags
 
+    def subtypes(self) -> dict[str, tuple[str, dict[str, str]]]:
+        """Return the discriminator of each parent that is no union, and the subtype for each value."""
+        found = {}
+        for at, raw in self._holders.items():
+            if raw.keys().isdisjoint(("oneOf", "anyOf")) and (rule := self._rule(raw, at)):
+                for parent in (at, *self._descendants(at)):
+                    places = self._descendants(parent)
+                    if selected := {text: one for one in places for text in self._values(rule, one)}:
+                        found[parent] = rule.property, selected
+        return found
+
     def _select(self, rule: _Rule, members: Sequence[str | None]) -> Selection:
         """A subtype that is not a member itself selects its nearest parent that is."""
         selectors, taken = [], set[str]()

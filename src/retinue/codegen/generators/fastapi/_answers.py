@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
 from ..python_http.runtime.encoding import header_value
+from ._declared import declared
 from ._routes import Route
 from .replies import Reply
 
@@ -119,8 +120,8 @@ def _quality(body: Body, accept: str) -> float:
 
 
 def _content(route: Route, body: Body, reply: Reply[Any]) -> tuple[bytes, str]:
-    data = body.to_data(reply.body)
     try:
+        data = body.to_data(declared(body.model(), reply.body))
         body.adapter.validate_python(data)
     except ValidationError as error:
         problems = error.errors(include_url=False, include_input=False)

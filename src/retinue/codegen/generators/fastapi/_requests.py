@@ -6,13 +6,14 @@ from urllib.parse import unquote, unquote_plus
 
 from fastapi import HTTPException, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import MISSING, ValidationError
+from pydantic import ValidationError
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from ..python_http.runtime.bodies import Body, body_for, essence
 from ..python_http.runtime.decoding import decode_named, decode_unnamed, split_pairs
 from ..python_http.runtime.encoding import Slot, is_quoted
+from ..python_http.runtime.hints import adapter_of
 from ..python_http.runtime.limits import FORM_FIELDS, LISTED_PROBLEMS
 from ._routes import Route
 
@@ -34,14 +35,12 @@ async def read_arguments(
         slots = {name: slot for name, slot in route.parameters.items() if slot.place == place}
         data = _parameters(request, place, list(slots.values()), in_path, keys)
         try:
-            parsed = model().model_validate(data)
+            parsed = adapter_of(model()).validate_python(data)
         except ValidationError as error:
             problems += _problems(error, place, data)
             continue
-        values = {field.alias or name: getattr(parsed, name) for name, field in model().model_fields.items()}
-        arguments |= {
-            name: None if values[one.name] is MISSING else values[one.name] for name, one in slots.items()
-        }
+        values = parsed.__layout__().members(parsed)
+        arguments |= {name: values.get(one.name) for name, one in slots.items()}
     if route.bodies:
         body, data = await _body(request, route, most_bytes)
         if len(route.bodies) > 1 or "*" in route.bodies[0].media_type:
@@ -149,8 +148,6 @@ def _problems(error: ValidationError, place: str, data: Any) -> Iterator[dict[st
     They omit the input, which may be a password, and pydantic's names for the members of unions.
     """
     for problem in error.errors(include_url=False, include_context=False, include_input=False):
-        if problem["type"] == "missing_sentinel_error":
-            continue
         steps: list[str | int] = [place]
         node = data
         for step in problem["loc"]:

@@ -2,6 +2,7 @@
 
 from retinue.codegen.authoring import Api, Projection, Scheme, Snippet, Tag, quoted
 from retinue.codegen.generators.fastapi.methods import INFO, RouteConstant, ServiceMethod, is_secured
+from retinue.codegen.generators.pydantic import PydanticModel
 from retinue.codegen.generators.python_http.annotations import typing
 from retinue.codegen.generators.python_http.literals import call, mapping, schemes_of, sequence
 from retinue.codegen.generators.python_http.publishing import publish_runtime, runtime, source
@@ -11,6 +12,7 @@ from retinue.codegen.lang.python import LANGUAGE
 _RUNTIME = (
     "_answers.py",
     "_openapi.py",
+    "_declared.py",
     "_requests.py",
     "_routes.py",
     "_routing.py",
@@ -71,6 +73,11 @@ class Router(Projection[Api]):
         publish_runtime(self)
         for name in _RUNTIME:
             self.publish(f"server/{name}", source(__file__, name))
+        # A reply that is declared as a parent may be any of its subtypes.
+        places = (at for _, selected in self.document.subtypes.values() for at in selected.values())
+        for at in dict.fromkeys(places):
+            if at in self.document.models:
+                self.require(PydanticModel, self.document.models[at])
         self.export(self.export_path(subject), "Credentials", "create_app")
         self.export("server/_security.py", "Attempt")
         self.register("fastapi", "APIRouter")

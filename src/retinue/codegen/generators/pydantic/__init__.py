@@ -2,8 +2,9 @@
 
 from retinue.codegen.authoring import Generator, Reshaping
 from retinue.codegen.generators.pydantic.annotations import Annotations
+from retinue.codegen.generators.pydantic.formats import python_type
 from retinue.codegen.generators.pydantic.model import PydanticModel
 
-__all__ = ["GENERATOR", "Annotations", "PydanticModel"]
+__all__ = ["GENERATOR", "Annotations", "PydanticModel", "python_type"]
 
 GENERATOR = Generator.of_schemas(PydanticModel, "models", "operations", enrichment=Reshaping)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from retinue.codegen.authoring import (
+    BANNER,
     Anything,
     Array,
     Boolean,
@@ -29,19 +30,22 @@ from retinue.codegen.authoring import (
     template,
 )
 from retinue.codegen.generators.pydantic.fields import field_names
+from retinue.codegen.generators.pydantic.formats import format_alias, python_type
 from retinue.codegen.lang.python import INDENT, import_own, literal, patterns, raw_literal, union
 
 LIBRARIES = {
-    **dict.fromkeys(["Annotated", "Any", "Literal", "TypeAlias"], "typing"),
-    **dict.fromkeys(["Field", "MISSING", "StrictBool"], "pydantic"),
-    **dict.fromkeys(["ClosedModel", "Integer", "Number", "OpenModel"], "_types.py"),
+    **dict.fromkeys(["TYPE_CHECKING", "Annotated", "Any", "Literal", "TypeAlias"], "typing"),
+    **dict.fromkeys(["Field", "StrictBool"], "pydantic"),
+    **dict.fromkeys(["ClosedModel", "Integer", "Number", "Omittable", "OpenModel"], "_types.py"),
     "FilePart": "files.py",
     "TypeAliasType": "typing_extensions",
 }
 """The module of each name that generated code may import."""
 _SOURCES = {
-    name: template(__file__, f"{name}.txt") for name in ("_types.py", "_checks.py", "_own.py", "files.py")
-}
+    name: template(__file__, f"{name}.txt")
+    for name in ("_types.py", "_fields.py", "_checks.py", "_own.py", "files.py")
+} | {"_formats.py": f"# {BANNER}\n" + template(__file__, "_formats.py")}
+_NEEDS = {"_types.py": ("_fields.py",), "_checks.py": ("_fields.py", "_types.py")}
 _CONDITIONS = {"allOf": "all_of", "anyOf": "any_of", "oneOf": "one_of", "not": "not_", "if": "when"}
 _LARGEST_INTEGER = 2**63 - 1
 
@@ -55,13 +59,22 @@ class Annotations:
 
     def use(self, name: str) -> str:
         """Import a name from `LIBRARIES`, and return it."""
-        module = LIBRARIES[name]
-        self._projection.register(module, name, source=_SOURCES.get(module))
+        self._register(LIBRARIES[name], name)
         return name
+
+    def constant(self) -> Snippet:
+        """Return what is assigned to a field that fills itself in."""
+        self._register("_types.py", "constant as _constant")
+        return "_constant()"
+
+    def _register(self, module: str, name: str) -> None:
+        self._projection.register(module, name, source=_SOURCES.get(module))
+        for other in _NEEDS.get(module, ()):
+            self._projection.publish(other, _SOURCES[other])
 
     def check(self, name: str, *arguments: Snippet) -> Snippet:
         """Return a call of a function in `_checks.py`, and import that file."""
-        self._projection.register("_checks.py", "* as check", source=_SOURCES["_checks.py"])
+        self._register("_checks.py", "* as check")
         return listed(f"check.{name}(", list(arguments), ")", INDENT)
 
     def annotated(self, code: Snippet, metadata: list[Snippet]) -> Snippet:
@@ -71,12 +84,21 @@ class Annotations:
         """Return the annotation for a schema."""
         return " | ".join(self.choices(schema))
 
+    def _argument(self, schema: Schema) -> Snippet:
+        """Return the annotation for a schema as an argument of a check."""
+        return self._as_value(self.choices(schema))
+
+    def _as_value(self, choices: list[Snippet]) -> Snippet:
+        """Join types outside an annotation, where pyright knows no `|` for `Annotated` or `Literal`."""
+        is_special = len(choices) > 1 and any(one.startswith(("Annotated[", "Literal[")) for one in choices)
+        return self.check("either", *choices) if is_special else " | ".join(choices)
+
     def choices(self, schema: Schema) -> list[Snippet]:
         """Return the members of the union type for a schema."""
         if isinstance(schema, (Object, Checked)) and is_record(schema):
             choices = [self._insert(self._document.inline(self._projection.subject, schema))]
-        elif self._document.own_formats and (own := self._document.own_type(schema).python):
-            choices = [self.own(own, schema)]
+        elif getattr(schema, "format", None) and (own := python_type(self._document, schema)):
+            choices = [self._standard(schema) or self.own(own, schema)]
         else:
             choices = _RENDERERS[type(schema)](self, schema)
         if schema.nullable and choices != ["Any"] and not isinstance(self._document.resolve(schema), Nothing):
@@ -86,9 +108,19 @@ class Annotations:
     def own(self, path: str, schema: Schema) -> Snippet:
         """Return the user's type for a schema. A string or a number is still checked against the schema."""
         code = import_own(self._projection, path)
-        if not isinstance(schema, String | Number):
-            return code
-        self._projection.register("_own.py", "SentAs as _SentAs", source=_SOURCES["_own.py"])
+        return self._sent_as(code, schema) if isinstance(schema, String | Number) else code
+
+    def _standard(self, schema: Schema) -> Snippet:
+        """Return the type of a format such as `date-time`, or "" if the user chose another."""
+        if not (alias := format_alias(self._document, schema)):
+            return ""
+        assert isinstance(schema, String | Number)
+        self._register("_formats.py", "*")
+        code = f"_formats.{alias}"
+        return self._sent_as(code, schema) if _is_constrained(schema) else code
+
+    def _sent_as(self, code: Snippet, schema: String | Number) -> Snippet:
+        self._register("_own.py", "SentAs as _SentAs")
         wire = self._string(schema) if isinstance(schema, String) else [*self._number(schema), "number=True"]
         return self.annotated(code, [listed("_SentAs(", wire, ")", INDENT)])
 
@@ -103,7 +135,7 @@ class Annotations:
                     self.check("property_count", *_range(schema.min_properties, schema.max_properties))
                 )
             if schema.names:
-                checks.append(self.check("property_names", self.of(schema.names)))
+                checks.append(self.check("property_names", self._argument(schema.names)))
             if schema.patterns:
                 checks.append(self._pattern_properties(schema))
         return checks
@@ -119,8 +151,10 @@ class Annotations:
         model = self._document.models[schema.target]
         if schema.nullable and isinstance(self._document.resolve(schema), Nothing):
             return ["None"]
-        # A plain alias builds no validator, so it has nothing to defer.
-        if model.tangled and (schema is not self._projection.subject.schema or schema.nullable):
+        subject = self._projection.subject
+        # A plain alias builds no validator, so it has nothing to defer. But pydantic 2.9 loses a cyclic one.
+        is_alias = schema is subject.schema and not schema.nullable
+        if subject.cycle if is_alias else model.tangled:
             return [self.annotated(self._insert(model), [self.check("Deferred")])]
         return [self._insert(model)]
 
@@ -131,7 +165,7 @@ class Annotations:
         return [self.use("FilePart")]
 
     def _string(self, schema: String) -> list[Snippet]:
-        if not (schema.min_length or schema.patterns or schema.max_length is not None):
+        if not _is_constrained(schema):
             return ["str"]
         native = patterns.for_pydantic(schema.patterns[0]) if schema.patterns else None
         pattern = None if native is None else raw_literal(native)
@@ -153,10 +187,9 @@ class Annotations:
             return None
 
     def _number(self, schema: Number) -> list[Snippet]:
-        limits = (schema.minimum, schema.maximum, schema.exclusive_minimum, schema.exclusive_maximum)
-        if limits == (None, None, None, None) and not schema.multiples:
+        if not _is_constrained(schema):
             return [self.use("Integer" if schema.integer else "Number")]
-        bounds = dict(zip(("ge", "le", "gt", "lt"), limits, strict=True))
+        bounds = dict(zip(("ge", "le", "gt", "lt"), _limits(schema), strict=True))
         if schema.integer:
             rounding = {"ge": math.ceil, "le": math.floor, "gt": math.floor, "lt": math.ceil}
             bounds = {
@@ -209,12 +242,12 @@ class Annotations:
             choices = dict.fromkeys(choice for part in parts for choice in self.choices(part))
             code = f"list[{'Any' if 'Any' in choices else ' | '.join(choices)}]"
             if prefix:
-                prefix_types = listed("[", list(map(self.of, prefix)), "]", INDENT)
-                metadata.append(self.check("items", prefix_types, self.of(schema.items)))
+                prefix_types = listed("[", list(map(self._argument, prefix)), "]", INDENT)
+                metadata.append(self.check("items", prefix_types, self._argument(schema.items)))
         if schema.unique:
             metadata.append(self.check("unique"))
         metadata += [
-            self.check("contains", self.of(rule.schema), *_range(rule.least, rule.most))
+            self.check("contains", self._argument(rule.schema), *_range(rule.least, rule.most))
             for rule in schema.contains
         ]
         return [self.annotated(code, metadata)]
@@ -228,12 +261,12 @@ class Annotations:
             self._expression(pattern, schema.at, "patternProperties") for pattern, _ in schema.patterns
         ]
         pairs = [
-            f"({expression}, {self.of(part)})"
+            f"({expression}, {self._argument(part)})"
             for expression, (_, part) in zip(expressions, schema.patterns, strict=True)
             if expression
         ]
         others = (
-            [self.of(schema.additional), literal(list(schema.properties))]
+            [self._argument(schema.additional), literal(list(schema.properties))]
             if schema.additional and all(expressions)
             else []
         )
@@ -248,11 +281,14 @@ class Annotations:
             if sum(isinstance(self._document.resolve(member), Nothing) for member in schema.members) > 1:
                 choices.insert(0, self.use("Any"))  # `None | None` is not a valid type
             return [
-                self.annotated(union(choices), [self._union_check(schema, list(map(" | ".join, members)))])
+                self.annotated(union(choices), [self._union_check(schema, list(map(self._as_value, members)))])
             ]
         tags = {self._tag_field(member, schema.tag) for member in schema.members} if schema.tag else {None}
         if len(tags) == 1 and (tag := tags.pop()):
-            return [self.annotated(union(choices), self._field(discriminator=quoted(tag)))]
+            if tag == schema.tag:
+                return [self.annotated(union(choices), self._field(discriminator=quoted(tag)))]
+            self._register("_types.py", "tagged as _tagged")
+            return [self.annotated(union(choices), [f"_tagged({quoted(tag)})"])]
         return choices
 
     def _union_check(self, schema: Union, members: list[Snippet]) -> Snippet:
@@ -295,7 +331,17 @@ class Annotations:
     def _operand(self, operand: Schema | Has) -> Snippet:
         if isinstance(operand, Has):
             return self.check("has", *map(quoted, operand.names))
-        return self.of(operand)
+        return self._argument(operand)
+
+
+def _is_constrained(schema: String | Number) -> bool:
+    if isinstance(schema, String):
+        return bool(schema.min_length or schema.patterns or schema.max_length is not None)
+    return bool(_limits(schema) != (None, None, None, None) or schema.multiples)
+
+
+def _limits(schema: Number) -> tuple[float | None, ...]:
+    return schema.minimum, schema.maximum, schema.exclusive_minimum, schema.exclusive_maximum
 
 
 def _range(minimum: int, maximum: int | None) -> list[str]:

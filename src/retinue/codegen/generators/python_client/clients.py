@@ -80,7 +80,7 @@ class Clients(Projection[Api]):
         publish_runtime(self)
         if any(operation.webhook for operation in subject.operations):
             self.require(Webhooks, subject)
-        publish_runtime(self, ["reading"])
+        publish_runtime(self, ["reading", "shapes", "unions"])
         for name, exported in _RUNTIME.items():
             self.publish(f"client/{name}", source(__file__, name), *exported)
         self.export(self.export_path(subject), "AsyncClient", "AsyncCredentials", "Credentials", "SERVERS")

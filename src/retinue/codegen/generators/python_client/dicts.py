@@ -35,11 +35,10 @@ from retinue.codegen.authoring import (
     pascal,
     quoted,
 )
-from retinue.codegen.generators.pydantic import Annotations
+from retinue.codegen.generators.pydantic import Annotations, python_type
 from retinue.codegen.generators.python_http.annotations import (
     choices_of,
     either,
-    format_type,
     model_type,
     named_model,
     typing,
@@ -225,7 +224,7 @@ class _InputTypes:
                 choices = [f"{typing(projection, 'Literal')}[{literal(schema.values[0])}]"]
             case File():
                 choices = file_choices(projection)
-            case String() | Number() if format_type(document, schema):
+            case String() | Number() if python_type(document, schema):
                 as_sent = replace(schema, format=None)
                 choices = [*choices_of(projection, owner, schema), *choices_of(projection, owner, as_sent)]
             case _:
@@ -274,7 +273,7 @@ class _InputTypes:
 def _takes_more(document: Document, model: Model) -> bool:
     """Return whether a caller may pass values for an alias that are not of the alias's own type."""
     return any(
-        isinstance(one, Array | Object | File) or format_type(document, one)
+        isinstance(one, Array | Object | File) or python_type(document, one)
         for one in document.unfolded(model.schema)
     )
 

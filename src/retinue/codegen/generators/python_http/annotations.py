@@ -23,13 +23,12 @@ from retinue.codegen.authoring import (
     is_record,
     listed,
 )
-from retinue.codegen.generators.pydantic import Annotations, PydanticModel
+from retinue.codegen.generators.pydantic import Annotations, PydanticModel, python_type
 from retinue.codegen.lang.python import INDENT, import_own, literal
 
 __all__ = [
     "choices_of",
     "either",
-    "format_type",
     "literal_type",
     "model_type",
     "named_model",
@@ -38,12 +37,6 @@ __all__ = [
 ]
 
 _SCALARS = {str: "str", bool: "bool", int: "int", float: "float"}
-_FORMATS = {
-    "date-time": "datetime.datetime",
-    "date": "datetime.date",
-    "uuid": "uuid.UUID",
-    "decimal": "decimal.Decimal",
-}
 _SHOWN_MEMBERS = 4
 
 
@@ -88,14 +81,6 @@ def named_model(document: Document, schema: Ref) -> Model:
     return model
 
 
-def format_type(document: Document, schema: Schema) -> str:
-    """Return the path of the type that stands for a schema's format, such as `uuid.UUID`, if there is one."""
-    if not isinstance(schema, String | Number):
-        return ""
-    is_known = isinstance(schema, String) or schema.format == "decimal"
-    return document.own_type(schema).python or (_FORMATS.get(schema.format or "", "") if is_known else "")
-
-
 def literal_type(projection: Projection[Any], values: list[Any]) -> Snippet:
     """Return `Literal[...]` with the distinct `values`."""
     return listed(f"{typing(projection, 'Literal')}[", list(map(literal, dict.fromkeys(values))), "]", INDENT)
@@ -134,7 +119,7 @@ def _choices(projection: Projection[Any], owner: Model, schema: Schema, values: 
             ]
         case Ref():
             choices = [model_type(projection, named_model(projection.document, schema))]
-        case String() | Number() if path := format_type(projection.document, schema):
+        case String() | Number() if path := python_type(projection.document, schema):
             choices = [import_own(projection, path)]
         case File():
             choices = [Annotations(projection).use("FilePart")]

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote_plus
 
-from pydantic import MISSING, BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json, to_jsonable_python
 
 from .decoding import decode_named, split_pairs
@@ -22,8 +23,12 @@ from .encoding import (
     encode_pieces,
     joined,
 )
+from .hints import is_model
 from .limits import FORM_FIELDS
 from .masks import Mask, keep
+
+_SCALARS = frozenset({type(None), bool, int, float, str})
+_LONGEST_EXPONENT = 100
 
 
 class Framing(Protocol):
@@ -159,7 +164,17 @@ class Body:
 
 
 def plain(value: Any) -> Any:
-    """Convert a value to JSON data, with the property names of the wire."""
+    """Convert a value to JSON data, with the property names of the wire and without absent fields."""
+    if type(value) in _SCALARS:
+        return value
+    if type(value) is dict and all(type(key) is str for key in value):
+        return {key: plain(member) for key, member in value.items()}
+    if type(value) is list:
+        return list(map(plain, value))
+    if isinstance(value, Decimal) and abs(value.adjusted()) < _LONGEST_EXPONENT:
+        return f"{value:f}"
+    if isinstance(value, datetime) and (text := getattr(value, "text", "")):  # digits below the microsecond
+        return text
     return to_jsonable_python(value, by_alias=True)
 
 
@@ -191,12 +206,14 @@ def bodies_for(replies: Mapping[str, Sequence[Body]], status: int) -> Sequence[B
 
 
 def _with_files(value: Any) -> Any:
-    if isinstance(value, BaseModel):
+    if is_model(type(value)):
+        value = value.__layout__().members(value)
+    elif isinstance(value, BaseModel):
         aliases = {name: field.alias for name, field in type(value).model_fields.items()}
         declared = {aliases[name] or name: member for name, member in vars(value).items() if name in aliases}
         value = declared | (value.model_extra or {})
     if isinstance(value, dict):
-        return {name: _with_files(member) for name, member in value.items() if member is not MISSING}
+        return {name: _with_files(member) for name, member in value.items()}
     if isinstance(value, list):
         return list(map(_with_files, value))
     return value if isinstance(value, bytes | File) else plain(value)
