@@ -7,10 +7,11 @@ from typing import Any
 
 from fastapi import Response
 from fastapi.exceptions import ResponseValidationError
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
 from ..python_http.runtime.encoding import header_value
+from ..python_http.runtime.hints import is_model
 from ._declared import declared
 from ._routes import Route
 from .replies import Reply
@@ -82,10 +83,8 @@ def _candidates(
 
 def _argument(value: Any, keys: Sequence[str]) -> object:
     for key in keys:
-        if isinstance(value, BaseModel):
-            value = {
-                field.alias or name: getattr(value, name) for name, field in type(value).model_fields.items()
-            }
+        if is_model(type(value)):
+            value = {key: getattr(value, one.name) for key, one in value.__layout__().by_key.items()}
         value = value.get(key) if isinstance(value, Mapping) else None
     return value
 

@@ -281,7 +281,9 @@ class Annotations:
             if sum(isinstance(self._document.resolve(member), Nothing) for member in schema.members) > 1:
                 choices.insert(0, self.use("Any"))  # `None | None` is not a valid type
             return [
-                self.annotated(union(choices), [self._union_check(schema, list(map(self._as_value, members)))])
+                self.annotated(
+                    union(choices), [self._union_check(schema, list(map(self._as_value, members)))]
+                )
             ]
         tags = {self._tag_field(member, schema.tag) for member in schema.members} if schema.tag else {None}
         if len(tags) == 1 and (tag := tags.pop()):

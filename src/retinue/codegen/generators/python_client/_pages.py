@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import httpx2
 from pydantic import BaseModel
 
+from ..python_http.runtime.hints import is_model
 from ._calls import Call, value_at
 from ._errors import InvalidResponseError
 from ._sending import Message
@@ -134,7 +135,9 @@ def _next_link(response: httpx2.Response) -> str:
 def _typed_at(value: Any, keys: Sequence[str]) -> Any:
     """Return what the names on the wire lead to in a model."""
     for key in keys:
-        if isinstance(value, BaseModel):
+        if is_model(type(value)):
+            value = value.__layout__().members(value)[key]
+        elif isinstance(value, BaseModel):  # a type of the user's
             names = {field.alias or name: name for name, field in type(value).model_fields.items()}
             value = getattr(value, names[key]) if key in names else (value.model_extra or {})[key]
         else:
