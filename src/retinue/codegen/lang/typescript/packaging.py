@@ -94,7 +94,7 @@ class NpmPackager:
             "scripts": {
                 # `tsc` would leave the files of an operation that is gone.
                 "build": f"node -e \"fs.rmSync('{_BUILT}', {{ recursive: true, force: true }})\" && tsc",
-                "prepare": "npm run build",
+                "prepack": "npm run build",
             },
             "dependencies": self._with_own(needed, contents),
             "peerDependencies": peers,
