@@ -217,3 +217,13 @@ def test_a_bad_setting_is_named_with_its_line(project):
         "retinue.toml", SETTINGS + 'package = { name = "a", version = "1", license = "MIT License" }'
     )
     assert "retinue.toml:6" in project.run("generate", code=2).stderr
+
+
+def test_a_packages_python_is_traced_to_the_schema(project):
+    project.write("api.json", json.dumps(PETS))
+    project.run("generate", "api.json", "-g", "pydantic", "-o", "sdk", "--package", "shop@1.0", "--maps")
+    line = project.read("sdk/shop/models/pet.py").partition("price:")[0].count("\n") + 1
+    assert (
+        "/components/schemas/Pet/properties/price"
+        in project.run("trace", f"sdk/shop/models/pet.py:{line}").stdout
+    )

@@ -1,5 +1,6 @@
 """Plain dicts as bodies: what mypy and pyright accept and refuse, and what the types cost."""
 
+import json
 import re
 import subprocess
 import sys
@@ -179,3 +180,35 @@ def test_children_that_narrow_a_key_share_their_wide_parent():
         return sum(len(content) for path, content in files.items() if path.startswith("dicts/"))
 
     assert size(200) < 2.3 * size(100)
+
+
+def test_whatever_type_checks_is_sent_as_json(folder):
+    script = """
+import collections, datetime, types, httpx2
+from sdk import models
+from sdk.client import Client
+
+def answer(request):
+    print(request.read().decode())
+    return httpx2.Response(200, json={})
+
+shop = Client("http://127.0.0.1", http=httpx2.Client(transport=httpx2.MockTransport(answer))).shop
+tom = models.Cat(name="Tom", kind="cat", lives=9)
+shop.order({
+    "pets": (tom, {"name": "Rex", "kind": "dog"}),
+    "by_name": types.MappingProxyType({"tom": tom}),
+    "tags": collections.UserList(["a"]),
+    "at": datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC),
+    "odd": {"x-id": 1},
+    "note": None,
+})
+"""
+    tom = {"name": "Tom", "kind": "cat", "lives": 9}
+    assert json.loads(run_python(folder, script)) == {
+        "pets": [tom, {"name": "Rex", "kind": "dog"}],
+        "by_name": {"tom": tom},
+        "tags": ["a"],
+        "at": "2020-01-02T00:00:00Z",
+        "odd": {"x-id": 1},
+        "note": None,
+    }
