@@ -12,6 +12,7 @@ from tests.support.node import pyright_errors
 from tests.support.tiers import slow_step
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+BINARY = {"type": "string", "format": "binary"}
 
 
 def required(**properties):
@@ -64,6 +65,7 @@ SCHEMAS = {
         labels=ref("Labels"),
         by_name={"type": "object", "additionalProperties": ref("Cat")},
         address=required(street=TEXT),
+        prices=many({"type": "number", "format": "decimal"}),
         chats=many(ref("Chat")),
     ),
     "Chat": record(prompt=TEXT, stream={"type": "boolean"}) | {"required": ["prompt"]},
@@ -72,7 +74,7 @@ PATHS = (
     post("order", ref("Order"))
     | post("adopt", many(ref("Pet")))
     | post("chat", ref("Chat"), **EVENTS)
-    | post("upload", required(file={"type": "string", "format": "binary"}), "multipart/form-data")
+    | post("upload", record(file=BINARY, more=many(BINARY)), "multipart/form-data")
 )
 CALLS = """
 import datetime
@@ -184,27 +186,33 @@ def test_children_that_narrow_a_key_share_their_wide_parent():
 
 def test_whatever_type_checks_is_sent_as_json(folder):
     script = """
-import collections, datetime, types, httpx2
+import collections, datetime, decimal, io, types, httpx2
 from sdk import models
 from sdk.client import Client
 
 def answer(request):
-    print(request.read().decode())
+    print(request.read().decode().replace('\\r\\n', ' '))
     return httpx2.Response(200, json={})
 
 shop = Client("http://127.0.0.1", http=httpx2.Client(transport=httpx2.MockTransport(answer))).shop
 tom = models.Cat(name="Tom", kind="cat", lives=9)
-shop.order({
+order = {
     "pets": (tom, {"name": "Rex", "kind": "dog"}),
     "by_name": types.MappingProxyType({"tom": tom}),
     "tags": collections.UserList(["a"]),
     "at": datetime.datetime(2020, 1, 2, tzinfo=datetime.UTC),
     "odd": {"x-id": 1},
     "note": None,
-})
+}
+shop.order(order)
+shop.order(order | {"prices": (decimal.Decimal("1.5"),)})
+shop.upload({"more": (b"one", io.BytesIO(b"two"))})
 """
     tom = {"name": "Tom", "kind": "cat", "lives": 9}
-    assert json.loads(run_python(folder, script)) == {
+    plain, priced, uploaded = run_python(folder, script).splitlines()
+    assert json.loads(priced) == json.loads(plain) | {"prices": [1.5]}
+    assert re.findall(r'name="more".*?  (\w+) --', uploaded) == ["one", "two"]
+    assert json.loads(plain) == {
         "pets": [tom, {"name": "Rex", "kind": "dog"}],
         "by_name": {"tom": tom},
         "tags": ["a"],

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
+from msgspec.structs import replace
+
 from retinue.codegen.engine.manifest import Library
 from retinue.codegen.engine.projection import Generator
 
@@ -26,10 +28,12 @@ def needed_libraries(
     languages = {type(one.language): one.language for one in generators}
     known = [(kind, one.libraries) for kind, one in languages.items() if isinstance(one, HasLibraries)]
     declared = [(type(one.language), one.libraries) for one in generators]
-    needed = {
-        (library.registry, library.name): library
-        for language, libraries in (*known, *declared)
-        for library in libraries
-        if not library.modules or any(map(library.provides, imported.get(language, ())))
-    }
+    needed: dict[tuple[str, str], Library] = {}
+    for language, libraries in (*known, *declared):
+        for library in libraries:
+            key = library.registry, library.name
+            if earlier := needed.get(key):
+                needed[key] = replace(library, modules=tuple(sorted({*earlier.modules, *library.modules})))
+            elif not library.modules or any(map(library.provides, imported.get(language, ()))):
+                needed[key] = library
     return [needed[key] for key in sorted(needed)]

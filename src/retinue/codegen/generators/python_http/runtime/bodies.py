@@ -175,13 +175,23 @@ def plain(value: Any) -> Any:
         return f"{value:f}"
     if isinstance(value, datetime) and (text := getattr(value, "text", "")):  # digits below the microsecond
         return text
+    if isinstance(value, Mapping):
+        return to_jsonable_python({key: plain(member) for key, member in value.items()})
+    if _is_list(value):
+        return list(map(plain, value))
     return to_jsonable_python(value, by_alias=True)
 
 
-def _holds_decimal(value: object) -> bool:
-    if isinstance(value, list | dict):
-        return any(map(_holds_decimal, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Decimal)
+def _is_list(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray)
+
+
+def _holds_decimal(value: Any) -> bool:
+    if type(value) in _SCALARS:
+        return False
+    if isinstance(value, Mapping):
+        return any(map(_holds_decimal, value.values()))
+    return any(map(_holds_decimal, value)) if _is_list(value) else isinstance(value, Decimal)
 
 
 def essence(media_type: str) -> str:
@@ -212,8 +222,8 @@ def _with_files(value: Any) -> Any:
         aliases = {name: field.alias for name, field in type(value).model_fields.items()}
         declared = {aliases[name] or name: member for name, member in vars(value).items() if name in aliases}
         value = declared | (value.model_extra or {})
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {name: _with_files(member) for name, member in value.items()}
-    if isinstance(value, list):
+    if _is_list(value):
         return list(map(_with_files, value))
     return value if isinstance(value, bytes | File) else plain(value)
