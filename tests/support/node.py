@@ -41,10 +41,10 @@ def run_typescript(folder, script, stdin=""):
         return _run(["node", bundle], folder, stdin)
 
 
-def check_types(folder, target="es2022"):
+def check_types(folder, target="es2022", **more):
     """Fails with the messages of `tsc --strict`, if it has any for a copy of the folder."""
     options = {"strict": True, "noEmit": True, "module": "nodenext", "target": target, "types": []}
-    options["jsx"] = "react-jsx"
+    options |= {"jsx": "react-jsx", **more}
     with TemporaryDirectory() as scratch:
         project = Path(scratch)
         shutil.copytree(folder, project / "src", ignore=shutil.ignore_patterns("node_modules", "*.py", ".*"))

@@ -15,6 +15,7 @@ from retinue.codegen.authoring import (
     Slot,
     Snippet,
     StreamSwitch,
+    String,
     Wire,
     find_input,
     quoted,
@@ -69,13 +70,20 @@ def replies_of(document: Document, operation: Operation) -> list[Reply]:
     call, replies = document.call(operation), document.wire(operation).replies
     if call.only_redirects:
         return [Reply("2XX", "", True, (_BYTES,)), *(replace(reply, success=False) for reply in replies)]
-    if not (switch := call.switch):
-        return list(replies)
+    switched = call.switch and call.switch.payload
     return [
-        replace(reply, payloads=others)
+        replace(reply, payloads=payloads)
         for reply in replies
-        if (others := tuple(one for one in reply.payloads if one is not switch.payload)) or not reply.payloads
+        if (payloads := tuple(_as_read(document, one) for one in reply.payloads if one is not switched))
+        or not reply.payloads
     ]
+
+
+def _as_read(document: Document, payload: Payload) -> Payload:
+    """Return a payload as bytes if its schema says so, although its media type is JSON."""
+    schema = document.resolve(payload.model.schema) if payload.model else None
+    is_binary = isinstance(schema, String) and schema.format == "binary"
+    return replace(payload, medium="binary", model=None) if is_binary else payload
 
 
 def switch_schema(document: Document, operation: Operation, switch: StreamSwitch) -> Schema:
