@@ -155,7 +155,7 @@ def generator_api():
 def generated_code():
     python = manual.words(output.generalised(manual.code("generators", "python-stack")))
     typescript = manual.words(
-        output.generalised(manual.code("generators", "typescript-stack", "react-stack"))
+        output.generalised(manual.code("generators", "typescript-stack", "typescript-client", "react-stack"))
     )
 
     def is_shown(path, known=python):

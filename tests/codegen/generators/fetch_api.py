@@ -70,7 +70,9 @@ def document():
         },
         "/limits": {"get": operation("getLimits", pet | {"headers": limits})},
         "/orders": {"post": operation("addOrder", pet, key, body=pet)},
-        "/offset": {"get": operation("byOffset", content(pets), query("offset", WHOLE), query("limit", WHOLE))},
+        "/offset": {
+            "get": operation("byOffset", content(pets), query("offset", WHOLE), query("limit", WHOLE))
+        },
         "/number": {"get": operation("byNumber", by_number, query("page", WHOLE | {"default": 1}))},
         "/address": {"get": operation("byUrl", content(record(value=pets, nextLink=TEXT)), security=keyed)},
         "/link": {"get": operation("byLink", linked)},

@@ -33,7 +33,9 @@ def console(tmp_path_factory):
         write(generate(document(), ["fetch"], options=options), folder / name)
     imports = "".join(f'import * as {name} from "./{name}/fetch/index.js";\n' for name in CLIENTS)
     imports += 'import * as sequences from "./api/fetch/sequences.js";'
-    with node_console(folder, f"{imports}{SERVER}Object.assign(scope, {{ sequences, {', '.join(CLIENTS)} }});") as run:
+    with node_console(
+        folder, f"{imports}{SERVER}Object.assign(scope, {{ sequences, {', '.join(CLIENTS)} }});"
+    ) as run:
         yield run
 
 
@@ -43,7 +45,9 @@ def run(console):
         start = f"""
             seen.length = answers.length = 0;
             answers.push(...given);
-            for (const one of [{", ".join(CLIENTS)}]) one.configure({{ baseUrl: home, auth: {{ token: "t" }} }});"""
+            for (const one of [{", ".join(CLIENTS)}]) {{
+              one.configure({{ baseUrl: home, auth: {{ token: "t" }} }});
+            }}"""
         return console(start + code, given=answers, **{"options": {}, **values})
 
     return run
@@ -80,7 +84,7 @@ def test_only_what_is_safe_is_sent_again(run, call, answers, options, tries, sta
 def test_a_try_that_runs_out_of_time_is_repeated(run):
     code = """
         let tries = 0;
-        const late = (url, init) => (tries++ ? Promise.resolve(Response.json({ id: 7 })) : new Promise(() => {}));
+        const late = async () => (tries++ ? Response.json({ id: 7 }) : new Promise(() => {}));
         return api.getPet({ path: { id: 1 } }, { fetch: late, timeout: 50 });"""
     assert run(code) == {"id": 7}
 
@@ -132,7 +136,7 @@ def test_the_caller_s_headers_stay_within_the_origin(run):
         const to = (Location) => ({ status: 302, headers: { Location } });
         answers.push(to("/moved"), to(`${elsewhere}/away`), { type: "application/zip", text: "PK" });
         const bytes = await api.getArchive({}, { headers: { "X-Secret": "s" } });
-        const sent = seen.map(({ headers }) => [headers["x-secret"], headers.authorization, headers["user-agent"]]);
+        const sent = seen.map(({ headers: all }) => [all["x-secret"], all.authorization, all["user-agent"]]);
         return [await bytes.text(), sent];"""
     own = ["s", "Bearer t", "test/1"]
     assert run(code) == ["PK", [own, own, [None, None, "test/1"]]]
@@ -140,7 +144,8 @@ def test_the_caller_s_headers_stay_within_the_origin(run):
 
 def test_a_browser_follows_redirects_itself_and_keeps_its_user_agent(run):
     code = """
-        const echo = async (_, init) => Response.json([init.redirect ?? "follow", [...init.headers.keys()], init.auth]);
+        const echo = async (_, { redirect = "follow", headers, auth }) =>
+          Response.json([redirect, [...headers.keys()], auth]);
         globalThis.location = { href: home };
         return api.listPets({}, { fetch: echo }).finally(() => delete globalThis.location);"""
     assert run(code) == ["follow", ["accept", "authorization"], None]
@@ -164,7 +169,9 @@ def test_declared_headers_are_typed(run):
 
 def test_only_a_strict_client_refuses_a_response_that_has_moved_on(run):
     answer = {"json": {"kind": "bird", "name": None}}
-    code = "return [await checked.getLimits(), await failure(strict.getLimits()), await failure(checked.addPet({}))];"
+    code = """
+        const passed = await checked.getLimits();
+        return [passed, await failure(strict.getLimits()), await failure(checked.addPet({}))];"""
     passed, refused, unsent = run(code, answer, answer)
     assert (passed, refused["kind"], unsent["kind"]) == (answer["json"], "response", "request")
 
@@ -226,10 +233,16 @@ def test_the_body_chooses_between_a_stream_and_a_whole_answer(run):
         const results = [await Array.fromAsync(await {CHAT}), await api.chat({{ body: {{}} }})];
         return [...results, seen.map((one) => one.headers.accept)];"""
     stream = events(': hi\n\ndata: {"text":"a"}\n\ndata: [DONE]\n\ndata: {}\n\n', open=True)
-    assert run(code, stream, {"json": {"id": 1}}) == [[{"text": "a"}], {"id": 1}, [EVENTS, "application/json"]]
+    assert run(code, stream, {"json": {"id": 1}}) == [
+        [{"text": "a"}],
+        {"id": 1},
+        [EVENTS, "application/json"],
+    ]
 
 
-@pytest.mark.parametrize("leave", ["for await (const _ of stream) break;", "await stream.return();", "stop.abort();"])
+@pytest.mark.parametrize(
+    "leave", ["for await (const _ of stream) break;", "await stream.return();", "stop.abort();"]
+)
 def test_leaving_a_stream_closes_its_connection(run, leave):
     code = f"""
         const stop = new AbortController();
@@ -329,12 +342,19 @@ def page(body, **headers):
         ),
         (
             "byUrlAll({}, { auth: { token: undefined, key: 'k' } })",
-            [page({"value": pets(1, 2), "nextLink": "?p=2"}), page({"nextLink": "b"}), page({"value": pets(3)})],
+            [
+                page({"value": pets(1, 2), "nextLink": "?p=2"}),
+                page({"nextLink": "b"}),
+                page({"value": pets(3)}),
+            ],
             ["/address?key=k", "/address?p=2&key=k", "/b?key=k"],
         ),
         (
             "byLinkAll()",
-            [page(pets(1), Link='</z>; title="a, rel=next"; rel=last, </b?c=1,2>; rel="x next"'), page(pets(2, 3))],
+            [
+                page(pets(1), Link='</z>; title="a, rel=next"; rel=last, </b?c=1,2>; rel="x next"'),
+                page(pets(2, 3)),
+            ],
             ["/link", "/b?c=1,2"],
         ),
     ],
@@ -371,7 +391,13 @@ def test_a_page_on_another_origin_gets_no_credentials(run):
         await Array.fromAsync(api.byUrlAll({}, { headers: { Secret: "s" } }));
         await Array.fromAsync(api.byUrlAll({}, { auth: { token: undefined, key: "k" } }));
         return seen.map(({ url, headers }) => [url, headers.authorization ?? headers.secret]);"""
-    assert run(code) == [["/address", "Bearer t"], ["/b", None], ["/c", None], ["/address?key=k", None], ["/b", None]]
+    assert run(code) == [
+        ["/address", "Bearer t"],
+        ["/b", None],
+        ["/c", None],
+        ["/address?key=k", None],
+        ["/b", None],
+    ]
 
 
 def test_bytes_stay_bytes_and_a_raw_response_is_unread(run):
@@ -401,7 +427,8 @@ def test_an_integer_is_exact_or_an_error(run):
         const { id, friends, weight, name } = await exact.getLimits();
         const refusals = [await failure(api.getLimits()), await failure(checked.getLimits())];
         const read = [[id, ...friends, weight].map((one) => `${typeof one} ${one}`), name];
-        return [refusals.map(({ kind, message }) => [kind, message]), read, (await rounding.getLimits()).id];"""
+        const rounded = await rounding.getLimits();
+        return [refusals.map(({ kind, message }) => [kind, message]), read, rounded.id];"""
     refusals, read, rounded = run(code, *[answer] * 4)
     message = "GET /limits: unreadable body: `id` would be rounded. See options.typescript.int64."
     assert refusals == [["response", message]] * 2
@@ -416,7 +443,8 @@ def test_large_numbers_that_are_no_declared_integers_pass(run):
 
 def test_requests_and_stream_items_have_exact_integers(run):
     code = f"""
-        const refusals = [api.getPet({{ path: {{ id: {BIG} }} }}), api.addPet({{ body: {{ friends: [{BIG}] }} }})];
+        const id = {BIG};
+        const refusals = [api.getPet({{ path: {{ id }} }}), api.addPet({{ body: {{ friends: [id] }} }})];
         const kinds = await Promise.all(refusals.map(async (one) => (await failure(one)).kind));
         await exact.getPet({{ path: {{ id: {BIG}n }} }});
         await exact.addPet({{ body: {{ id: {BIG}n, name: "1n" }} }});
@@ -432,7 +460,11 @@ SECRET, BIRTH = b"0123456789abcdef", json.dumps({"type": "born", "name": "é"}, 
 def signed(age=0, key=SECRET):
     timestamp = int(time.time()) - age
     signature = base64.b64encode(hmac.digest(key, f"m1.{timestamp}.{BIRTH}".encode(), "sha256")).decode()
-    return {"Webhook-Id": "m1", "webhook-timestamp": str(timestamp), "webhook-signature": f"v1,!! v1,{signature}"}
+    return {
+        "Webhook-Id": "m1",
+        "webhook-timestamp": str(timestamp),
+        "webhook-signature": f"v1,!! v1,{signature}",
+    }
 
 
 @pytest.mark.parametrize(
@@ -452,7 +484,9 @@ def test_a_webhook_is_parsed_only_with_a_fresh_signature(run, body, headers, cha
     code = f"""
         const refused = (error) => error instanceof api.WebhookVerificationError && "refused";
         return api.verifyWebhook({body}, {headers}, secret).catch(refused);"""
-    result = run(code, text=BIRTH, headers=signed(**change), secret=f"whsec_{base64.b64encode(SECRET).decode()}")
+    result = run(
+        code, text=BIRTH, headers=signed(**change), secret=f"whsec_{base64.b64encode(SECRET).decode()}"
+    )
     assert result == (json.loads(BIRTH) if is_accepted else "refused")
 
 

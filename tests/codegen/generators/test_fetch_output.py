@@ -1,21 +1,28 @@
-"""The TypeScript client as files: its types, its size, its memory, and its 64-bit integers among its peers."""
+"""The TypeScript client as files: its types, size and memory, and its 64-bit integers among its peers."""
 
 import json
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from tests.codegen.generators.fetch_api import LONG, TEXT, content, document, many, operation
+from tests.codegen.generators.fetch_api import EVENTS, LONG, SERVER, TEXT, content, document, many, operation
+from tests.support.browser import run_with_msw
 from tests.support.generated import api, generate, record, ref, write
 from tests.support.node import TIMEOUT, check_types, node_environment, node_modules, run_typescript
 
 MAX_BUNDLE_BYTES = 4800
+GUIDE = (Path(__file__).parents[3] / "docs/guides/typescript-client.md").read_text()
+EXAMPLES = "".join(re.findall(r"```ts\n(.*?)```", GUIDE, re.S))
+NODE = 'declare module "node:fs";\ndeclare module "node:stream";\n'
 USE = """
-import * as api from "./fetch/index.js";
-import type { Birth, Chunk, Pet } from "./types/index.js";
+import * as api from "./gen/fetch/index.js";
+import type { Birth, Chunk, Pet } from "./gen/types/index.js";
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
-const is = <Expected>() => <Actual>(_: Actual, ..._same: Same<Expected, Actual> extends true ? [] : [never]) => {};
+const is = <Expected>() =>
+  <Actual>(_: Actual, ..._same: Same<Expected, Actual> extends true ? [] : [never]) => {};
 
 const { pets, files } = api.createClient({ auth: { oauth: { clientId: "a", clientSecret: "b" } } });
 for await (const chunk of await pets.chat({ body: { text: "a", stream: true } })) is<Chunk>()(chunk);
@@ -45,12 +52,13 @@ export const kind = (pet: Required<Pet>): "cat" | "dog" => pet.kind;
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("output")
-    write(generate(document(), ["fetch"]), folder)
+    write(generate(document(), ["fetch"]), folder / "gen")
     return folder
 
 
 def test_calls_are_typed_under_the_strictest_settings_and_es2020(folder):
-    (folder / "use.ts").write_text(USE)
+    for name, text in {"use.ts": USE, "guide.ts": EXAMPLES, "node.d.ts": NODE}.items():
+        (folder / name).write_text(text)
     options = {"typescript": {"int64": "bigint", "open_enums": True}}
     write(generate(document(), ["fetch"], options=options), folder / "open")
     (folder / "open/use.ts").write_text(OPEN)
@@ -61,17 +69,38 @@ def test_calls_are_typed_under_the_strictest_settings_and_es2020(folder):
 @pytest.mark.parametrize("call", ["getPet({ path: { id: 1 } })", "listPets({ query: { kind: 'cat' } })"])
 def test_a_browser_bundle_for_one_operation_is_small(folder, call):
     name = call.partition("(")[0]
-    script = f'import {{ configure, {name} }} from "./fetch/index.js"; configure({{ auth: {{ token: "t" }} }}); {call};'
+    script = f"""
+        import {{ configure, {name} }} from "./gen/fetch/index.js";
+        configure({{ auth: {{ token: "t" }} }});
+        console.log(await {call});"""
     command = [node_modules() / ".bin" / "esbuild", "--bundle", "--minify", "--format=esm"]
     options = {"input": script.encode(), "env": node_environment(), "timeout": TIMEOUT}
     assert len(subprocess.check_output(command, cwd=folder, **options)) <= MAX_BUNDLE_BYTES
+
+
+def test_the_guide_s_examples_run(folder):
+    answers = [
+        {},
+        {"json": {"data": [{"name": "Tom"}], "has_more": False}},
+        {"type": EVENTS, "text": 'data: {"text":"Hi"}\n\n'},
+        {"type": "image/png", "text": "PNG"},
+        {},
+        {"headers": {"X-Left": "3"}},
+        {"json": {"access_token": "a"}},
+    ]
+    examples = EXAMPLES.replace('"https://pets.example/v1"', "scope.home")
+    ending = 'console.log(scope.seen[4].body.includes("PNG"), scope.seen[7].headers.authorization);'
+    script = f"{SERVER}scope.answers = {json.dumps(answers)};{examples}{ending}process.exit();"
+    assert run_typescript(folder, script) == "Tom\nHi\n3\ntrue Bearer a\n"
 
 
 def test_features_that_an_api_lacks_add_no_files():
     plain = api({}, {"/a": {"get": operation("getA", content(record(name=TEXT)))}})
     files = generate(plain | {"servers": [{"url": "https://a.example"}]}, ["fetch"]).files
     names = {path.removeprefix("fetch/") for path in files if path.startswith("fetch/")}
-    assert names == {f"{name}.ts" for name in "api client grouped index operations/pets transport wire".split()}
+    assert names == {
+        f"{name}.ts" for name in ["api", "client", "grouped", "index", "operations/pets", "transport", "wire"]
+    }
 
 
 def test_operations_keep_the_names_that_further_functions_would_have():
@@ -93,7 +122,7 @@ def test_files_go_up_and_down_in_constant_memory(folder, tmp_path):
         import { pipeline } from "node:stream/promises";
         import { setFlagsFromString } from "node:v8";
         import { runInNewContext } from "node:vm";
-        import { createClient } from "./fetch/index.js";
+        import { createClient } from "./gen/fetch/index.js";
 
         setFlagsFromString("--expose-gc");
         const [collect, held] = [runInNewContext("gc"), []];
@@ -157,4 +186,4 @@ def test_bigints_pass_through_a_server_a_mock_and_a_form(tmp_path):
         const mocked = (url, init) => getResponse([mockPut({ data: body })], new Request(url, init));
         deepStrictEqual(await put(input, { baseUrl, fetch: mocked }), body);
         console.log(typeof sampleNode().id);"""
-    assert run_typescript(tmp_path, script) == "bigint\n"
+    assert run_with_msw(tmp_path, script) == "bigint\n"

@@ -1,7 +1,7 @@
 """How a client gets from one page of a list to the next."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
@@ -76,6 +76,7 @@ def paging_of(document: "Document", operation: Operation) -> Paging | None:
     return paging
 
 
+@cache
 def _bare(name: str) -> str:
     return re.sub("[^a-z]", "", name.lower())
 

@@ -1,6 +1,7 @@
 """What an operation's function takes, gives and rejects with."""
 
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -65,6 +66,7 @@ def is_stream(payload: Payload) -> bool:
     return bool(payload.framing and not payload.parts)
 
 
+@lru_cache(maxsize=1)
 def replies_of(document: Document, operation: Operation) -> list[Reply]:
     """Return the responses as the caller gets them, without the stream that an input switches to."""
     call, replies = document.call(operation), document.wire(operation).replies

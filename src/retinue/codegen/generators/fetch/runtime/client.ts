@@ -21,7 +21,7 @@ export interface Options extends Omit<RequestInit, "body" | "headers" | "method"
   };
   /** `undefined` removes a header. */
   headers?: HeaderValues | (() => Awaitable<HeaderValues>) | undefined;
-  /** Milliseconds to wait for the response, and then for its body or next chunk. 30,000 by default, and 0 for no limit. */
+  /** Milliseconds to wait for the response, and then for its body or next chunk: 30,000 by default, 0 for ever. */
   timeout?: number | undefined;
   /** How often a failed request may be sent again, if that is safe. 2 by default. */
   maxRetries?: number | undefined;

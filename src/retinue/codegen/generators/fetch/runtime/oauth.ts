@@ -40,8 +40,10 @@ function request(exchange: Exchange, url: string, client: ClientCredentials, isI
       basic(own, { username: percent(client.clientId), password: percent(client.clientSecret) }, []);
     }
     own.body = `${form}`;
-    own.options.fetch = (to, init) =>
-      own.url.href === to ? perform(to, { ...init, redirect: "manual" }) : Promise.reject(new ApiError("request", "It redirects."));
+    own.options.fetch = async (to, init) => {
+      if (to !== own.url.href) throw new ApiError("request", "The token's address redirects.");
+      return perform(to, { ...init, redirect: "manual" });
+    };
     setHeader(own, "Content-Type", "application/x-www-form-urlencoded");
   };
   const operation = { method: "POST", path: "", label: "OAuth", accept: "application/json", repeatable: true };
@@ -91,7 +93,7 @@ export const token =
     if (typeof credential === "string") return void bearer(exchange, credential, scopes);
     if (!credential.clientId || !credential.clientSecret) throw new TypeError("`clientId` or `clientSecret` is missing.");
     const client = { ...credential, scopes: credential.scopes ?? scopes };
-    const url = /^https?:/i.test(tokenUrl) ? tokenUrl : new URL(tokenUrl, new URL((exchange.options.baseUrl ?? server) || "/", page())).href;
+    const url = new URL(tokenUrl, new URL((exchange.options.baseUrl ?? server) || "/", page())).href;
     const entry = entryFor(exchange, url, client);
     const sent = await entry.token;
     bearer(exchange, sent, scopes);

@@ -68,11 +68,13 @@ export const cookies =
   (slots?: Slots): Step =>
   (exchange) => {
     const pairs = [...encoding.pairs(exchange.input.cookies, slots), ...(exchange.cookies ?? [])];
-    if (pairs.length) setHeader(exchange, "Cookie", [exchange.headers.get("Cookie"), ...pairs].filter(Boolean).join("; "));
+    const given = exchange.headers.get("Cookie");
+    if (pairs.length) setHeader(exchange, "Cookie", (given ? [given, ...pairs] : pairs).join("; "));
   };
 
 /** Asks for the media type that the caller chose. */
-export const accept: Step = (exchange) => exchange.options.accept && setHeader(exchange, "Accept", exchange.options.accept);
+export const accept: Step = (exchange) =>
+  exchange.options.accept && setHeader(exchange, "Accept", exchange.options.accept);
 
 /** Explains what is missing where the document's server is relative, as only a browser can complete it. */
 export const needsServer: Step = ({ options }) => {

@@ -33,7 +33,9 @@ async function* itemsOf(exchange: Exchange, response: Response, reply: Reply, so
   } catch (cause) {
     exchange.options.signal?.throwIfAborted();
     if (cause instanceof ApiError) throw cause;
-    if (cause instanceof ReportedError) throw failure(exchange, "stream", "the stream failed", { response, body: cause.body });
+    if (cause instanceof ReportedError) {
+      throw failure(exchange, "stream", "the stream failed", { response, body: cause.body });
+    }
     throw failure(exchange, stage, "the stream cannot be read", { response, cause });
   } finally {
     close(source);

@@ -121,16 +121,19 @@ async function prepare(exchange: Exchange, given: Choices): Promise<void> {
 
 /** Returns a copy of the headers. Another origin gets only those that cannot be secret. */
 export const headersFor = (headers: Headers, isSameOrigin: boolean): Headers =>
-  new Headers([...(headers as any)].filter(([name]) => isSameOrigin || /^(accept|content-type|range|user-agent)$/.test(name)));
+  new Headers(
+    [...(headers as any)].filter(([name]) => isSameOrigin || /^(accept|content-type|range|user-agent)$/.test(name)),
+  );
 
 /** Sends the request. `fetch` would take most headers to another origin, so only a browser follows redirects. */
 async function deliver(exchange: Exchange): Promise<Response> {
   const { auth, defaults, timeout, fetch: perform = fetch, ...init } = exchange.options;
-  let { url, method, headers, body, signal, redirect } = exchange;
+  const redirect = page() ? exchange.redirect : "manual";
+  let { url, method, headers, body, signal } = exchange;
   for (let redirects = 0; ; redirects++) {
     const response = await wait(
       exchange,
-      perform(url.href, { ...init, method, headers, body, signal, redirect: page() ? redirect : "manual" } as RequestInit),
+      perform(url.href, { ...init, method, headers, body, signal, redirect } as RequestInit),
     );
     const { status } = response;
     const location = /30[12378]/.test(`${status}`) && headerOf(response, "Location");
