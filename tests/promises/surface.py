@@ -153,7 +153,7 @@ def generator_api():
 
 
 def generated_code():
-    python = manual.words(output.generalised(manual.code("generators", "python-stack")))
+    python = manual.words(output.generalised(manual.code("generators", "python-stack", "python-client")))
     typescript = manual.words(
         output.generalised(manual.code("generators", "typescript-stack", "typescript-client", "react-stack"))
     )

@@ -135,6 +135,8 @@ def calls(client: Client):
     client.pets.add_pet(NewPet(tag="a"))  # uses age
     client.pets.delete_pet(1)  # uses delete
     print(with_response(client.pets.get_pet)(1).data.name)  # uses name
+    for one in client.pets.list_pets_all(limit=3):  # uses limit
+        print(one.name)  # uses name
     return Pet(
         id=1,
         name="Rex",  # uses name

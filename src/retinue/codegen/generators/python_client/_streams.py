@@ -1,7 +1,7 @@
 """Responses whose items are handed over as they arrive."""
 
 from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Sequence
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import httpx2
@@ -43,7 +43,8 @@ class Stream(Generic[T_co]):
 
     def close(self) -> None:
         self._reader.is_closed = True
-        self._items.close()
+        with suppress(ValueError):  # another thread is waiting for an item
+            self._items.close()
         self.response.close()
 
     def __enter__(self) -> Self:
@@ -78,8 +79,9 @@ class AsyncStream(Generic[T_co]):
             raise
 
     async def __aiter__(self) -> AsyncIterator[T_co]:
+        self._reader.check_open()
         async with aclosing(self):
-            while True:
+            while not self._reader.is_closed:
                 try:
                     item = await anext(self)
                 except StopAsyncIteration:
@@ -88,6 +90,8 @@ class AsyncStream(Generic[T_co]):
 
     async def aclose(self) -> None:
         self._reader.is_closed = True
+        with suppress(RuntimeError):  # another task is waiting for an item
+            await self._chunks.aclose()
         await self.response.aclose()
 
     async def __aenter__(self) -> Self:

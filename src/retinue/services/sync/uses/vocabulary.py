@@ -15,6 +15,7 @@ from retinue.services.sync.uses.values import GENERATED, DefinitionValue, Operat
 
 _MODEL_NAME = re.compile(r"(?:sample)?(.+?)(?:Schema|Dict)?_?")
 _HOOK_NAME = re.compile(r"(?:use)?(.+?)(?:Suspense|Infinite)?(?:Options|Key|Route|Form)?")
+_ITERATOR_NAME = re.compile(r"(.+)(?:All|_all_?)")
 _OPERATION_TYPE_NAME = re.compile(r"(.+)(?:(Args|Request)|Reply|Error)")
 
 
@@ -59,7 +60,8 @@ class Vocabulary:
         endpoints = [] if name[:1].isupper() else [self.operation(name), *self.methods(name)]
         if functions := [OperationValue(one, "function") for one in endpoints if one]:
             return frozenset([*functions, GENERATED] if folded(name) in self._tags else functions)
-        listers = [self.operation(name[:-3]), *self.methods(name[:-3])] if name.endswith("All") else []
+        found = _ITERATOR_NAME.fullmatch(name)
+        listers = [self.operation(found[1]), *self.methods(found[1])] if found else []
         if any(listers):
             return frozenset(OperationValue(one, "items") for one in listers if one)
         if name.startswith("mock") and (endpoint := self.operation(name[4:])):
