@@ -1,6 +1,16 @@
 """The examples of the client's guide, which are one program."""
 
-from tests.codegen.python_client.depot import BINARY, EVENTS, FLAG, INTEGER, TEXT, Answer, content, query, several
+from tests.codegen.python_client.depot import (
+    BINARY,
+    EVENTS,
+    FLAG,
+    INTEGER,
+    TEXT,
+    Answer,
+    content,
+    query,
+    several,
+)
 from tests.docs.pages import blocks
 from tests.support.generated import api, check_python, generate, record, ref, run_python, write
 
@@ -36,7 +46,9 @@ SHOP = api(
         "/pets/{id}/photo": {
             "parameters": ID,
             "get": operation("getPhoto", content(BINARY, "image/png")),
-            "post": operation("addPhoto", PET, content(record(file=BINARY, caption=TEXT), "multipart/form-data")),
+            "post": operation(
+                "addPhoto", PET, content(record(file=BINARY, caption=TEXT), "multipart/form-data")
+            ),
         },
     },
     securitySchemes={
@@ -59,5 +71,5 @@ def test_the_examples_run_and_are_well_typed(tmp_path, server):
     assert printed[1:] == ["Rex", "Age"] and f"# {printed[0]}\n" in program
     assert (tmp_path / "rex.png").read_bytes() in server.seen[4].body
     assert server.seen[-1].headers["authorization"] == "Bearer a"
-    (tmp_path / "guide.py").write_text(f"# ruff: noqa: E402, I001\n{program}")
+    (tmp_path / "guide.py").write_text(program)
     check_python(tmp_path, "guide.py")

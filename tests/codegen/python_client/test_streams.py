@@ -110,6 +110,11 @@ def test_without_a_switch_accept_chooses(user, server):
     assert user.gates(user.api().either(accept=LINES)) == [2, 3]
 
 
+def test_a_text_may_be_cut_inside_a_character(user, server):
+    server.answers = [Answer(b'data: {"text": "\\ud83d"}\n\n', media_type=EVENTS)]
+    assert [one.text for one in user.each(user.api().chat({}, stream=True))] == ["\ud83d"]
+
+
 def test_a_refusal_is_raised_by_the_call(sdk, user, server):
     server.answers = [Answer({"detail": "No."}, 404)]
     with pytest.raises(sdk.NotFoundError, match="No") as raised:

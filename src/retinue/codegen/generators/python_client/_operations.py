@@ -74,10 +74,14 @@ class Operation:
         declared = {status: bodies for status, bodies in self.replies.items() if status.startswith("2")}
         return declared or {"default": self.replies.get("default", ())}
 
+    @cached_property
+    def _preferred(self) -> tuple[list[str], list[str]]:
+        return _first_types(self.successes), _first_types(self.replies)
+
     def accepted(self, chosen: str | None) -> str:
         """Return the `Accept` header, in which the media types of errors have a lower priority."""
-        first = [chosen] if chosen else _preferred(self.successes)
-        second = [f"{one};q=0.5" for one in _preferred(self.replies) if one not in first]
+        first = [chosen] if chosen else self._preferred[0]
+        second = [f"{one};q=0.5" for one in self._preferred[1] if one not in first]
         return ", ".join(first + second) if first else "*/*"
 
     def body_to_send(self, value: object, content_type: str | None) -> Body:
@@ -139,7 +143,7 @@ def reader_of(model: Callable[[], Any], strict: bool) -> Callable[[Any], Any]:
     return reader(model(), strict=strict)
 
 
-def _preferred(replies: Mapping[str, Sequence[Body]]) -> list[str]:
+def _first_types(replies: Mapping[str, Sequence[Body]]) -> list[str]:
     types = (bodies[0].media_type for bodies in replies.values() if bodies)
     return list(dict.fromkeys(one for one in types if one.isascii() and one.isprintable()))
 

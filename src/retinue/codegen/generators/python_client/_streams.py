@@ -1,11 +1,13 @@
 """Responses whose items are handed over as they arrive."""
 
-from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, suppress
+from functools import partial
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import httpx2
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from ..python_http.runtime.bodies import Body, body_for, essence
 from ._calls import Call
@@ -186,6 +188,7 @@ class _Reader:
             self._decoder = body.framing.decoder(content_type, call.settings.sender.most_bytes)
         except (ValueError, LookupError) as error:
             raise call.operation.invalid(response, error) from error
+        self._decoder.parse = partial(from_json, allow_inf_nan=False)
         self._read_list = reader_of(body.model, call.is_strict)
         self._is_data = getattr(body.framing, "kind", "") == "data"
         self._declares_error = declares_error
@@ -204,30 +207,27 @@ class _Reader:
     def read(self, chunk: bytes | None) -> Iterator[Any]:
         """Yield the items that a chunk completes. None stands for the end of the body."""
         try:
-            yield from self._typed(self._decoder.finish() if chunk is None else self._decoder.feed(chunk))
+            for data in self._decoder.finish() if chunk is None else self._decoder.feed(chunk):
+                if self._is_data:
+                    self._check(data)
+                self._is_doubtful = False
+                yield self._read_list([data])[0]
             if chunk is None and self._is_doubtful and self.response.num_bytes_downloaded:
                 raise ValueError(f"it is not {self._body.media_type}")
         except (ValueError, LookupError) as error:
             raise self._operation.invalid(self.response, error) from error
         self.is_done = chunk is None or self._decoder.is_done
 
-    def _typed(self, items: Iterable[Any]) -> Iterator[Any]:
-        for data in items:
-            if self._is_data and self._is_error(data):
-                message = message_in(data) or "no message"
-                raise StreamError(
-                    f"The stream of {self._operation.name} failed: {message}", self.response, data
-                )
-            self._is_doubtful = False
-            yield self._read_list([data])[0]
+    def _check(self, data: Any) -> None:
+        """Raise the error that an event's data stands for, if any."""
+        has_error = type(data) is dict and data.get("error") and not self._declares_error
+        if has_error or (self._decoder.event == "error" and not self._fits(data)):
+            message = f"The stream of {self._operation.name} failed: {message_in(data) or 'no message'}"
+            raise StreamError(message, self.response, data)
 
-    def _is_error(self, data: Any) -> bool:
-        if isinstance(data, dict) and data.get("error") and not self._declares_error:
-            return True
-        if self._decoder.event != "error":
-            return False
+    def _fits(self, data: Any) -> bool:
         try:
             reader_of(self._body.model, True)([data])
         except ValidationError:
-            return True
-        return False
+            return False
+        return True

@@ -9,8 +9,11 @@ from typing import Any
 from msgspec.structs import asdict
 
 from retinue.codegen.authoring import (
+    Array,
+    Model,
     Payload,
     Projection,
+    Ref,
     Shape,
     Slot,
     Snippet,
@@ -18,8 +21,8 @@ from retinue.codegen.authoring import (
     listed,
     quoted,
 )
-from retinue.codegen.generators.pydantic import Annotations
-from retinue.codegen.generators.python_http.annotations import model_type
+from retinue.codegen.generators.pydantic import Annotations, PydanticModel
+from retinue.codegen.generators.python_http.annotations import choices_of, either, model_type
 from retinue.codegen.generators.python_http.hiding import mask_of
 from retinue.codegen.generators.python_http.publishing import publish_runtime, runtime
 from retinue.codegen.generators.python_http.signatures import scheme_key
@@ -105,7 +108,14 @@ def _slot_options(slot: Slot) -> dict[str, object]:
 
 
 def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: bool) -> Snippet:
-    form = _form(projection, payload, is_read)
+    form, model = _form(projection, payload, is_read), ""
+    if payload.model:
+        is_result = is_read and not masked
+        model = (
+            _result_type(projection, payload, payload.model)
+            if is_result
+            else model_type(projection, payload.model)
+        )
     cases = [
         call(runtime(projection, "bodies", "Case"), sequence(list(map(quoted, values))), **own)
         for values, case in payload.cases
@@ -115,7 +125,7 @@ def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: 
         runtime(projection, "bodies", "Body"),
         quoted(payload.medium),
         quoted(payload.media_type),
-        *([f"lambda: {model_type(projection, payload.model)}"] if payload.model else []),
+        *([f"lambda: {model}"] if model else []),
         **form,
         tag=quoted(payload.tag) if cases else "",
         cases=sequence(cases),
@@ -124,6 +134,25 @@ def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: 
         content_type=quoted(payload.content_type) if payload.content_type != payload.media_type else "",
         framing=_framing(projection, payload, is_read),
     )
+
+
+def _result_type(projection: Projection[Any], payload: Payload, model: Model) -> Snippet:
+    """Return the type that a client reads a body as.
+
+    It skips an operation's alias where it can, since that module imports the request's models too. A stream
+    is read in lists of one item, to which the least length of the whole does not apply.
+    """
+    document, schema = projection.document, payload.item or model.schema
+    if payload.parts or document.own_type(model).python:
+        return model_type(projection, model)
+    if isinstance(schema, Ref) and not schema.nullable:
+        name = model_type(projection, document.models[schema.target])
+    elif payload.item and isinstance(whole := document.resolve(model.schema), Array) and whole.min_items:
+        name = either(choices_of(projection, model, schema))
+    else:
+        return model_type(projection, model)
+    projection.require(PydanticModel, model)
+    return f"list[{name}]" if payload.item else name
 
 
 def _framing(projection: Projection[Any], payload: Payload, is_read: bool) -> Snippet:

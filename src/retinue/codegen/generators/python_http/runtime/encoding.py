@@ -101,6 +101,8 @@ class Decoder(Protocol):
     """Whether the body has said that no item follows."""
     event: str = ""
     """The name of the event that the latest item came in, if the item does not hold it."""
+    parse: Callable[[str], Any] | None = None
+    """A faster parser of JSON. It need not take all that the standard one does."""
 
     def feed(self, chunk: bytes) -> Iterator[Any]:
         """Yield the items that a chunk completes."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .encoding import Decoder, Encoder, Source, charset, joined
 
 _LINE_END = re.compile(r"\r\n|[\r\n]")
+_ONE_EVENT = re.compile(r"(?:event: (.*)\n)?data: (\{.*)\n\n")
 _RECORD_START = "\x1e"
 _JSON = json.JSONDecoder(parse_constant=int)  # `int` refuses NaN and Infinity
 
@@ -72,7 +73,7 @@ class _Lines(Decoder):
         self._size = 0
 
     def feed(self, chunk: bytes) -> Iterator[Any]:
-        yield from (parsed(piece) for piece in self._pieces(self._text(chunk)) if piece.strip())
+        yield from (self._parsed(piece) for piece in self._pieces(self._text(chunk)) if piece.strip())
         self._check(self._size)
 
     def finish(self) -> Iterator[Any]:
@@ -96,6 +97,12 @@ class _Lines(Decoder):
             self._pending.append(rest)
             self._size += len(rest)
         return pieces
+
+    def _parsed(self, text: str) -> Any:
+        try:
+            return self.parse(text) if self.parse else parsed(text)
+        except ValueError:  # such as for half of a surrogate pair, where a text is cut into items
+            return parsed(text)
 
     def _check(self, size: int) -> None:
         if size > self._most_bytes:
@@ -131,15 +138,15 @@ class _Events(_Lines):
         self._is_after_return = False
 
     def feed(self, chunk: bytes) -> Iterator[Any]:
-        for fields, text in self._events(chunk):
+        for fields, text in self._events(self._text(chunk)):
             yield fields | {"data": _parsed_or_text(text) if self._framing.has_json(fields) else text}
 
     def finish(self) -> Iterator[Any]:
         return iter(())  # an event that no empty line ends is dropped
 
-    def _events(self, chunk: bytes) -> Iterator[tuple[dict[str, Any], str]]:
+    def _events(self, text: str) -> Iterator[tuple[dict[str, Any], str]]:
         """Yield the fields and the data of each event that has data."""
-        for line in self._pieces(self._with_line_feeds(self._text(chunk))):
+        for line in self._pieces(self._with_line_feeds(text)):
             name, _, value = line.partition(":")
             value = value.removeprefix(" ")
             if name == "data":
@@ -166,13 +173,19 @@ class _Events(_Lines):
 
 class _Data(_Events):
     def feed(self, chunk: bytes) -> Iterator[Any]:
-        for fields, text in self._events(b"" if self.is_done else chunk):
-            if (text := text.strip()) == "[DONE]":
+        text = "" if self.is_done else self._text(chunk)
+        is_between = not (self._pending or self._data or self._fields or self._is_after_return)
+        if is_between and "\r" not in text and (found := _ONE_EVENT.fullmatch(text)):  # as most chunks are
+            events: Iterable[tuple[str, str]] = [(found[1] or "", found[2])]
+        else:
+            events = ((fields.get("event", ""), data.strip()) for fields, data in self._events(text))
+        for name, data in events:
+            self.event = name
+            if data == "[DONE]":
                 self.is_done = True
                 return
-            if text:
-                self.event = fields.get("event", "")
-                yield _parsed_or_text(text) if self.event == "error" else parsed(text)
+            if data:
+                yield _parsed_or_text(data) if name == "error" else self._parsed(data)
 
 
 def written(value: Any) -> str:
