@@ -92,8 +92,9 @@ def test_a_sequence_is_any_iterable(user, server, models):
     user.wait(user.api().put_lines([models.Scan(gate=1)]))
     user.wait(user.api().put_lines(scans() if user.is_async else iter([{"gate": 1}])))
     assert [one.body for one in server.seen] == [b'{"gate":1}\n'] * 3
-    with pytest.raises(ValueError, match="iterable of items, not Scan"):
-        user.wait(user.api().put_lines(models.Scan(gate=1)))
+    for single in (models.Scan(gate=1), io.BytesIO(b"{}\n")):
+        with pytest.raises(ValueError, match="must be an iterable of items"):
+            user.wait(user.api().put_lines(single))
 
 
 def test_large_files_go_both_ways_in_little_memory(sdk, user, server, models, tmp_path, FilePart):

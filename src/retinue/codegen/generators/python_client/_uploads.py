@@ -14,6 +14,8 @@ from collections.abc import (
 from contextlib import nullcontext
 from typing import IO, Any, NamedTuple
 
+from pydantic import BaseModel
+
 from ..python_http.runtime.bodies import Body, body_for
 from ..python_http.runtime.encoding import File
 from ._calls import Call
@@ -164,11 +166,8 @@ class _Items:
 
 def _lazy_items(call: Call, value: Any) -> Any:
     kinds = (Iterable, AsyncIterable) if call.settings.sender.transport.is_async else (Iterable,)
-    if (
-        not isinstance(value, kinds)
-        or isinstance(value, str | bytes | Mapping)
-        or hasattr(value, "model_dump")
-    ):
+    is_single = isinstance(value, str | bytes | Mapping | BaseModel) or _is_file(value)
+    if is_single or not isinstance(value, kinds):
         raise ValueError(f"The body must be an iterable of items, not {type(value).__name__}.")
     return value
 
