@@ -16,15 +16,15 @@ function checked(value: any, places: any, name = "body"): unknown {
   return value;
 }
 
-/** Returns a function that reads JSON and checks it. */
-export const parser = (places: Places) => (text: string) => checked(JSON.parse(text), places);
+/** Returns a function that reads JSON and checks it. Only a text with 16 digits in a row needs that. */
+export const parser = (places: Places) => (text: string) => checked(JSON.parse(text), /\d{16}/.test(text) && places);
 
 /** Returns a parser for the items of a sequence, or for what `parse` reads. */
 export const around =
   (places: Places, parse: Parse = (text) => JSON.parse(text)): Parse =>
   (text, key) => {
     const value = parse(text, key);
-    checked(key ? { [key]: value } : value, places);
+    if (/\d{16}/.test(text)) checked(key ? { [key]: value } : value, places);
     return value;
   };
 

@@ -7,7 +7,7 @@ import { own, type Slots } from "./wire.js";
 function scalar(name: string, value: unknown): string {
   const plain = value instanceof Date ? value.toJSON() : value;
   if (typeof plain === "object" || (typeof plain === "number" && !isFinite(plain))) {
-    throw new TypeError(`\`${name}\` is no scalar.`);
+    throw new Error(`\`${name}\` is no scalar.`);
   }
   return encoding.percent(`${plain}`);
 }
@@ -16,7 +16,7 @@ function scalar(name: string, value: unknown): string {
 export const path: Step = (exchange) =>
   (exchange.path = exchange.path.replace(/\{(.+?)\}/g, (_, name: string) => {
     const written = scalar(name, (exchange.input.path as Record<string, unknown> | undefined)?.[name] ?? "");
-    if (/^\.{0,2}$/.test(written)) throw new TypeError(`\`${name}\` is empty, "." or "..".`);
+    if (/^\.{0,2}$/.test(written)) throw new Error(`\`${name}\` is empty, "." or "..".`);
     return written;
   }));
 

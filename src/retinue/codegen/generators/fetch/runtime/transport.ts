@@ -86,7 +86,7 @@ export const wait = <Value>(exchange: Exchange, work: Promise<Value>, limit = ex
 /** Sets or removes a header. The error omits the text, since it may be a secret. */
 export function setHeader({ headers }: Exchange, name: string, text: string | undefined): void {
   if (text === undefined) return headers.delete(name);
-  if (/[^ -~]/.test(text)) throw new TypeError(`\`${name}\` is not printable ASCII.`);
+  if (/[^ -~]/.test(text)) throw new Error(`\`${name}\` is not printable ASCII.`);
   headers.set(name, text);
 }
 
