@@ -64,7 +64,7 @@ MEANT = [
     (one_of(WHOLE, {"type": "number"}), [1, 1.5], ["1"]),
     (one_of(TEXT, ref("Status")), ["held", "a"], [1]),
     (one_of(ref("OrNull"), ref("Status")), ["held", "sent", None], ["a"]),
-    (one_of(TEXT | {"format": "date"}, TEXT | {"format": "uuid"}), ["a"], [1]),
+    (one_of(TEXT | {"format": "date"}, TEXT | {"format": "uuid"}), ["2030-01-02"], [1]),
     (one_of(array(TEXT), array(WHOLE)), [[], [1]], [[1, "a"]]),
     (one_of(ref("Person"), ref("Crate")), [PERSON, {"slats": 1}], [{"name": 1, "slats": "a"}]),
     (one_of(requiring(a=TEXT), requiring(a=TEXT, b=TEXT)), [{"a": "", "b": ""}], [{}]),
@@ -92,7 +92,7 @@ DOCUMENTS = {
         [
             *MEANT,
             (DIGITS | NULLABLE, [1, "1", None], ["a", 1.5, {}]),
-            ({"format": "date-time"}, ["a"], [1]),
+            ({"format": "date-time"}, ["2030-01-02T03:04:05Z"], [1]),
             (one_of({}, ref("Person")), [None, PERSON], [1]),
         ],
         LITERAL,

@@ -105,7 +105,10 @@ def test_both_clients_call_the_real_server(tmp_path, prepare, scheme, made):
                 generate_without_warnings(httpx2.get(f"{address}/openapi.json", trust_env=False).text, folder)
             job = json.dumps({"address": address, "scheme": scheme, "calls": made})
             outcomes = json.loads(run_client(folder, (HERE / script).read_text(), job))
-        assert outcomes == [call["outcome"] for call in made], script
+        expected = [call["outcome"] for call in made]
+        if run_client is run_python:  # a `datetime` is written without a fraction of zero
+            expected = json.loads(json.dumps(expected).replace(".000Z", "Z"))
+        assert outcomes == expected, script
     check_types(folder)
 
 

@@ -108,9 +108,7 @@ def check_server(address):
         events = EVENTS, f"data: {shown('Ada')}\n\n"
         assert [answer("chat"), answer("chat", stream=True)] == [("application/json", shown("Ada")), events]
         assert [answer("speak"), answer("speak", stream_format="sse")] == [(BYTES, "ab"), events]
-        assert http.post("/download").content == FILE
-
-
-def check_undeclared_fields(address):
-    response = httpx2.post(f"{address}/reflect", json=undeclared.GIVEN, timeout=60, trust_env=False)
-    assert response.json() == undeclared.SENT, response.text
+        assert [http.post("/download").content == FILE for _ in range(2)] == [True, True]
+        assert (reflected := http.post("/reflect", json=undeclared.GIVEN).json()) == undeclared.SENT, (
+            reflected
+        )

@@ -2,17 +2,20 @@
 
 import asyncio
 import importlib
+import io
 import socket
 import sys
+from pathlib import Path
 
 import uvicorn
 
 sys.path.insert(0, "")
 proceed, stopped = asyncio.Semaphore(0), asyncio.Semaphore(0)
+files = iter([Path("file.bin"), io.BytesIO(Path("file.bin").read_bytes())])
 
 
 def visitor(name):
-    return {"name": name, "password": "a", "pet": {"kind": "cat"}}
+    return {"name": name, "password": "a", "hash": "b", "pet": {"kind": "cat", "chip": "c"}}
 
 
 async def generated(mode, item):
@@ -50,7 +53,7 @@ class Streams:
         return body
 
     def download(self):
-        return open("file.bin", "rb")
+        return next(files)
 
     async def chat(self, body):
         return iter([visitor("Ada")]) if body.stream is True else visitor("Ada")

@@ -146,9 +146,7 @@ def test_a_server_streams(folder, server):
         else bundle(folder, "streams_server.mjs", "hono", ["table"])
     )
     with serving(command, folder) as started:
-        streams.check_server(address := started())
-        if server == "hono":
-            streams.check_undeclared_fields(address)
+        streams.check_server(started())
 
 
 def test_an_agents_tool_shows_a_sequence_as_its_items(project, recorder):
@@ -196,7 +194,6 @@ def test_spring_reads_the_requests_and_streams(tmp_path):
         assert [exchange(port, "/v1", call) for call in SENT] == list(map(answer_to, SENT))
         received = [json.loads(process.stdout.readline()) for _ in SENT]
         streams.check_server(f"http://127.0.0.1:{port}/v1")
-        streams.check_undeclared_fields(f"http://127.0.0.1:{port}/v1")
 
     assert received == [[call.id, list(call.input.values())] for call in SENT]
 

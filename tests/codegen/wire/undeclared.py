@@ -14,6 +14,7 @@ def needing(**properties):
 SCHEMAS = {
     "Badge": record(text=TEXT),
     "Heir": {"allOf": [TAG, record(own=TAG)]},
+    "Texted": {"type": "object", "required": ["text"]},
     "Chain": record(next=ref("Chain")),
     "Round": needing(kind={"const": "round"}, radius=TEXT),
     "Square": needing(kind={"const": "square"}, side=TEXT),
@@ -29,6 +30,7 @@ CASES = {
     "patterned": (record(a=TEXT) | {"patternProperties": {"^x-": TEXT}}, {"x-b": "b"}, {"x-b": "b"}),
     "bare": ({"type": "object"}, MORE, MORE),
     "required": ({"type": "object", "required": ["text"]}, MORE, MORE),
+    "described": ({"allOf": [ref("Texted"), record(b=TEXT)]}, MORE | {"b": "b"}, SHOWN | {"b": "b"}),
     "untyped": (record(a={}), {"a": MORE, "b": 1}, {"a": MORE}),
     "tagged": (
         {"oneOf": [ref("Round"), ref("Square")]},

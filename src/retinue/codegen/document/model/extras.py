@@ -37,7 +37,8 @@ def extra_fields(document: Document, schema: Object | Checked) -> dict[str, list
 
 
 def _describes_others(schema: Object) -> bool:
-    return bool(schema.patterns) or not isinstance(schema.additional, Nothing | None)
+    others = schema.additional
+    return bool(schema.patterns or (others and (others.nullable or not isinstance(others, Nothing))))
 
 
 def _has_properties(document: Document, schema: Object) -> bool:

@@ -103,6 +103,8 @@ class PydanticModel(Projection[Model]):
             blocks += self._polymorphism(record)
         if more := further_properties(self.document, schema, record):
             blocks += [f"__more__ = {quoted(more)}", self._constructor(record)]
+        elif any(further_properties(self.document, one, one) for one in self.document.lineage(record)[-2:-1]):
+            blocks.append('__more__ = ""')  # its parent lists no properties, and it does
         body = indented("\n\n".join(filter(None, blocks)) or "pass", INDENT)
         return f"class {name}({base}):\n{body}"
 
