@@ -10,6 +10,8 @@ from functools import cache, cached_property
 from types import NoneType
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
+from pydantic import BaseModel
+
 from .hints import adapter_of, aliased, is_alias, is_model, is_union, marker, unwrapped
 from .shapes import (
     ANYTHING,
@@ -31,7 +33,13 @@ from .shapes import (
 )
 from .unions import Choice
 
-_set = object.__setattr__
+_KEPT_PLANS = 64
+"""For how many sets of keys a model remembers its plan."""
+# Three times as fast as `object.__setattr__`.
+_set_values, _set_given, _set_extra, _set_private = (
+    vars(BaseModel)[f"__{name}__"].__set__
+    for name in ("dict", "pydantic_fields_set", "pydantic_extra", "pydantic_private")
+)
 
 
 @cache
@@ -58,6 +66,7 @@ class _Model(Shape):
         super().__init__(dict)
         self._model, self.as_is = model, frozenset()
         self._is_closed = model.model_config.get("extra") == "forbid"
+        self._plans: dict[tuple[str, ...], _Plan] = {}
 
     @cached_property
     def tags(self) -> dict[str, frozenset[Any]]:
@@ -65,67 +74,77 @@ class _Model(Shape):
         return {key: frozenset(one.literals) for key, one in fields.items() if one.literals}
 
     @cached_property
-    def _plan(self) -> "_Plan":
+    def _shapes(self) -> dict[str | None, Shape]:
+        """The type of each property, and under None that of unknown ones."""
         layout = self._model.__layout__()
-        shapes = {key: (one.name, _shape(one.annotation)) for key, one in layout.by_key.items()}
-        return _Plan(
-            {key: (name, shape.as_is, shape) for key, (name, shape) in shapes.items()},
+        return {None: _shape(layout.others)} | {
+            key: _shape(one.annotation) for key, one in layout.by_key.items()
+        }
+
+    def _plan(self, keys: tuple[str, ...]) -> "_Plan":
+        layout, shapes, present = self._model.__layout__(), self._shapes, set(keys)
+        fields = layout.by_key
+        unknown = [key for key in keys if key not in fields]
+        plan = _Plan(
+            [(key, fields[key].name, shapes[key].as_is, shapes[key].read) for key in keys if key in fields],
+            unknown,
             {name: None if one.required else one.field.default for name, one in layout.by_name.items()},
-            frozenset(key for key, one in layout.by_key.items() if one.required),
-            [one.key for one in layout.mutable],
-            _shape(layout.others),
+            [(one.name, shapes[one.key]) for one in layout.mutable if one.key not in present],
+            {fields[key].name for key in keys if key in fields} | (set(unknown) - layout.by_name.keys()),
+            sum(one.required and key not in present for key, one in fields.items())
+            + (len(unknown) if self._is_closed else 0),
         )
+        if len(self._plans) < _KEPT_PLANS and len(unknown) < _KEPT_PLANS:
+            self._plans[keys] = plan
+        return plan
 
     def read(self, value: Any, run: Run) -> Any:
         if type(value) is not dict:
             return run.keep(value)
-        fields, defaults, required, mutable, others = self._plan
-        values, given, extra, misfits = defaults.copy(), set(), {}, run.misfits
-        for key, member in value.items():
-            if key in fields:
-                name, as_is, shape = fields[key]
-                values[name] = member if type(member) in as_is else shape.read(member, run)
-                given.add(name)
-            else:
-                extra[key] = others.read(member, run)
-                if key not in defaults:
-                    given.add(key)
-        for key in mutable:
-            if key not in value:
-                name, _, shape = fields[key]
-                values[name] = shape.read(deepcopy(defaults[name]), run)
-        is_odd = run.misfits != misfits or not value.keys() >= required or (self._is_closed and extra)
-        run.misfits = misfits
+        keys = tuple(value)
+        known, unknown, defaults, fresh, given, faults = self._plans.get(keys) or self._plan(keys)
+        values, misfits = defaults.copy(), run.misfits
+        for key, name, as_is, read in known:
+            member = value[key]
+            values[name] = member if type(member) in as_is else read(member, run)
+        for name, shape in fresh:
+            values[name] = shape.read(deepcopy(defaults[name]), run)
+        extra: dict[str, Any] | None = None if self._is_closed and not unknown else {}
+        if unknown:
+            extra = self._unknown(value, unknown, run)
         model = object.__new__(self._model)
-        _set(model, "__dict__", values)
-        _set(model, "__pydantic_fields_set__", given)
-        _set(model, "__pydantic_extra__", None if self._is_closed and not extra else extra)
-        _set(model, "__pydantic_private__", {"as_received": True} if is_odd else None)
+        _set_values(model, values)
+        _set_given(model, given.copy())
+        _set_extra(model, extra)
+        _set_private(model, {"as_received": True} if faults or run.misfits != misfits else None)
+        run.misfits = misfits
         return model
+
+    def _unknown(self, value: dict[str, Any], keys: list[str], run: Run) -> dict[str, Any]:
+        shape = self._shapes[None]
+        return {key: shape.read(value[key], run) for key in keys}
 
     def fit(self, value: Any, run: Run) -> Fit:
         if type(value) is not dict:
             return MISFITS
-        plan = self._plan
-        fits = [Fit(len(plan.required - value.keys()), len(plan.fields.keys() & value.keys()))]
-        for key, member in value.items():
-            if key in plan.fields:
-                fits.append(plan.fields[key][2].fit(member, run))
-            else:
-                fits.append(MISFITS if self._is_closed else plan.others.fit(member, run))
-        return checked(total(fits), self._model.__checks__, value)
+        keys, shapes = tuple(value), self._shapes
+        plan = self._plans.get(keys) or self._plan(keys)
+        fits = [shapes.get(key, shapes[None]).fit(member, run) for key, member in value.items()]
+        return checked(total([Fit(plan.faults, len(plan.known)), *fits]), self._model.__checks__, value)
 
 
 class _Plan(NamedTuple):
-    """What reading a model takes."""
+    """How to read an object that has certain keys."""
 
-    fields: dict[str, tuple[str, frozenset[type], Shape]]
-    """The Python name, the kinds that need no reading, and the type of each property."""
+    known: list[tuple[str, str, frozenset[type], Callable[[Any, Run], Any]]]
+    """The key, the Python name, the kinds that need no reading, and the reader of each declared one."""
+    unknown: list[str]
     defaults: dict[str, Any]
-    required: frozenset[str]
-    mutable: list[str]
-    """The properties whose default must be read anew for each model."""
-    others: Shape
+    fresh: list[tuple[str, Shape]]
+    """The absent fields whose default must be read anew for each model."""
+    given: set[str]
+    faults: int
+    """How many properties are missing or forbidden."""
 
 
 @cache

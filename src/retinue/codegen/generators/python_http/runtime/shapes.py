@@ -160,15 +160,17 @@ class Container(Shape):
         self._item, self.as_is = item, frozenset()
 
     def read(self, value: Any, run: Run) -> Any:
-        if kind_of(value) is not self._kind:
+        if not isinstance(value, self._kind):
             return run.keep(value)
+        if not value:
+            return self._kind()
         as_is, read = self._item.as_is, self._item.read
         if self._kind is list:
             return [one if type(one) in as_is else read(one, run) for one in value]
         return {key: one if type(one) in as_is else read(one, run) for key, one in value.items()}
 
     def fit(self, value: Any, run: Run) -> Fit:
-        if kind_of(value) is not self._kind:
+        if not isinstance(value, self._kind):
             return MISFITS
         if self._kind is list and self._item is ANYTHING:
             return FITS

@@ -54,6 +54,11 @@ class Choice(Shape):
         return {kind: [one for one in self._members if kind in one.kinds] for kind in EVERYTHING}
 
     @cached_property
+    def _only(self) -> dict[type, Shape]:
+        """The member for each kind of value that just one takes."""
+        return {kind: members[0] for kind, members in self._by_kind.items() if len(members) == 1}
+
+    @cached_property
     def _by_tag(self) -> list[tuple[str, dict[Any, list[Shape]], list[Shape]]]:
         """For each property that tells objects apart: the members that allow each value, and any value."""
         objects, tables = self._by_kind[dict], []
@@ -104,8 +109,11 @@ class Choice(Shape):
         return run.choices[key][:2]
 
     def read(self, value: Any, run: Run) -> Any:
-        if type(value) in self.as_is:
+        kind = type(value)
+        if kind in self.as_is:
             return value
+        if only := self._only.get(kind):
+            return only.read(value, run)
         members, is_unknown = self._candidates(value)
         member = members[0] if len(members) == 1 and not is_unknown else self._choose(value, run)[0]
         if member:
