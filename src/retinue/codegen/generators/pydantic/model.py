@@ -49,7 +49,7 @@ class PydanticModel(Projection[Model]):
 
     def render(self, subject: Model) -> Snippet:
         code = self._definition(subject)
-        return f"{_FORWARD}\n{code}" if subject.cycle and "check." in code else code
+        return f"{code}\n\n\n{_FORWARD}" if subject.cycle and "check." in code else code
 
     def _definition(self, subject: Model) -> Snippet:
         schema = subject.schema if subject.inline else reshaped(self, subject)
