@@ -12,8 +12,9 @@ from tests.codegen.python_client.depot import (
     several,
 )
 from tests.docs.pages import blocks
-from tests.support.generated import api, check_python, generate, record, ref, run_python, write
+from tests.support.generated import api, generate, record, ref, run_python, write
 
+PROGRAM = "\n".join(blocks("python-client.md", "python"))
 PET = content(ref("Pet"))
 PETS = content(record(data={"type": "array", "items": ref("Pet")}, next_cursor=TEXT))
 ID = [{"name": "id", "in": "path", "required": True, "schema": INTEGER}]
@@ -58,18 +59,15 @@ SHOP = api(
 ) | {"webhooks": {"sold": {"post": {"requestBody": content(SOLD)}}}}
 
 
-def test_the_examples_run_and_are_well_typed(tmp_path, server):
+def test_the_examples_run(tmp_path, server):
     write(generate(SHOP | {"servers": [{"url": server.address}]}, ["python-client"]), tmp_path / "shop")
-    program = "\n".join(blocks("python-client.md", "python"))
     server.answers = [
         Answer({"message": "The shop has moved."}, 404),
         Answer({"data": [{"name": "Rex"}]}),
         Answer(b'data: {"text": "Age"}\n\n', media_type=EVENTS),
         Answer({"access_token": "a"}),
     ]
-    printed = run_python(tmp_path, program).splitlines()
-    assert printed[1:] == ["Rex", "Age"] and f"# {printed[0]}\n" in program
+    printed = run_python(tmp_path, PROGRAM).splitlines()
+    assert printed[1:] == ["Rex", "Age"] and f"# {printed[0]}\n" in PROGRAM
     assert (tmp_path / "rex.png").read_bytes() in server.seen[4].body
     assert server.seen[-1].headers["authorization"] == "Bearer a"
-    (tmp_path / "guide.py").write_text(program)
-    check_python(tmp_path, "guide.py")

@@ -1,8 +1,9 @@
 """The client's files, as type checkers and the oldest pydantic see them."""
 
 from tests.codegen.python_client.depot import EVENTS, OK, SCAN, Answer, operation
+from tests.codegen.python_client.test_guide import PROGRAM, SHOP
 from tests.support.environments import python_of
-from tests.support.generated import api, check_python, generate, record, run_python
+from tests.support.generated import api, check_python, generate, record, run_python, write
 
 TYPED = """\
 from collections.abc import AsyncIterator, Iterator
@@ -61,7 +62,9 @@ async def async_calls(shared: sdk.Credentials) -> None:
 
 def test_the_client_and_its_calls_pass_the_type_checkers(folder):
     (folder / "typed.py").write_text(TYPED)
-    check_python(folder, "depot_sdk", "typed.py", pyright=True)
+    (folder / "guide.py").write_text(PROGRAM)
+    write(generate(SHOP, ["python-client"]), folder / "shop")
+    check_python(folder, "depot_sdk", "typed.py", "guide.py", pyright=True)
 
 
 def test_the_client_runs_on_the_oldest_pydantic(folder, server):
