@@ -20,6 +20,7 @@ SUITES = {
     "queue": "benchmarks.queue",
     "runs": "benchmarks.runs",
     "sandbox": "benchmarks.sandbox.suite",
+    "sdks": "benchmarks.sdks.suite",
     "search": "benchmarks.search",
     "server": "benchmarks.server",
     "snapshots": "benchmarks.snapshots",

@@ -113,6 +113,12 @@ def stack_peer(document: Document) -> Generator:
     )
 
 
+def client_peer(document: Document) -> Generator:
+    plugins = ["@hey-api/typescript", "@hey-api/client-fetch", "@hey-api/sdk"]
+    settings = {"input": str(document.path), "output": OUTPUT, "plugins": plugins}
+    return _npm_peer("hey-api", "openapi-ts", settings, document)
+
+
 def _stack_size(document: Document) -> int:
     """A type and a validator for each schema, and a function and a hook for each operation."""
     return 2 * document.schemas + 2 * document.operations

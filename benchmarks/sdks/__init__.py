@@ -1,0 +1,1 @@
+"""Generated clients, beside the official SDK and hey-api."""
