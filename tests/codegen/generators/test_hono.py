@@ -110,7 +110,7 @@ def document():
         "oauth": {"type": "oauth2", "flows": {}},
         "basic": {"type": "http", "scheme": "basic"},
     }
-    pet = record(name=TEXT, mother=ref("Pet")) | {"required": ["name"]}
+    pet = record(name=TEXT, mother=ref("Pet"), chip=WHOLE | {"format": "int64"}) | {"required": ["name"]}
     return api({"Pet": pet}, paths, securitySchemes=schemes)
 
 
@@ -273,6 +273,8 @@ def test_a_browser_s_json_part_is_read_though_it_is_a_file(run):
         ("/send", JSON, "{", 400),
         ("/send", JSON, "", 422),
         ("/send", JSON, '{"name":1}', 422),
+        ("/send", JSON, '{"name":"R","chip":9007199254740991}', 204),
+        ("/send", JSON, '{"name":"R","chip":9007199254740993}', 400),
         ("/send", FORM, "count=x", 422),
         pytest.param("/send", FORM, "tags=a&" * 10_001, 400, id="many fields"),
         pytest.param("/send", "text/plain", "x" * 100_001, 413, id="large"),

@@ -8,9 +8,11 @@ from retinue.codegen.generators.typescript_wire import (
     bigint_parser,
     block,
     bodies_of,
+    integer_places,
     mask_member,
     method_name,
     payload_literal,
+    publish_runtime,
     record,
     security_literal,
     selectors_literal,
@@ -74,8 +76,18 @@ class HonoRoute(HonoProjection):
 
     def _body(self, payload: Payload) -> Snippet:
         schema = [f"schema: {self.insert(ZodSchema, payload.model)}"] if payload.model else []
-        parse = [f"parse: {parser}"] if (parser := bigint_parser(self, payload)) else []
+        parse = [f"parse: {parser}"] if (parser := self._parser(payload)) else []
         return payload_literal(self, payload, *schema, *parse, *mask_member(self, payload), to_read=True)
+
+    def _parser(self, payload: Payload) -> Snippet:
+        """Return the function that reads JSON without rounding an integer, if the body has any."""
+        exact = bigint_parser(self, payload)
+        schemas = [payload.model.schema] if payload.model and payload.medium == "json" else []
+        if not (places := integer_places(self, schemas)):
+            return exact
+        publish_runtime(self, "hono", "integers.ts")
+        self.register("hono/integers.ts", "* as $integers")
+        return f"$integers.around({', '.join(filter(None, [literal(places), exact]))})"
 
     def _replies(self, wire: Wire) -> list[Snippet]:
         replies, is_plain = [], True
