@@ -34,7 +34,14 @@ type Subscription { arrivals: Animal! }
 extend type Query { keeper: Keeper! }
 """
 KEEPER = {"name": "Keeper", "greeting": lambda _, language: f"Hello in {language}"}
-LION = {"__typename": "Lion", "id": "1", "name": "Rex", "size": None, "keeper": KEEPER, "born": "2020-01-02"}
+LION = {
+    "__typename": "Lion",
+    "id": "1",
+    "name": "Rex",
+    "size": None,
+    "keeper": KEEPER,
+    "born": "2020-01-02T03:04:05Z",
+}
 SNAIL = {"__typename": "Snail", "id": "2", "name": "Slow", "size": 0.5, "diet": "PLANTS"}
 KEEPER["animals"] = lambda _, first: [LION, SNAIL][:first]
 
