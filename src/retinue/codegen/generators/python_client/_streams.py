@@ -1,18 +1,18 @@
 """Responses whose items are handed over as they arrive."""
 
-from collections.abc import AsyncIterator, Generator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, suppress
-from functools import partial
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from functools import cache, partial
+from typing import Any, Generic, NamedTuple, Self, TypeVar, get_args, get_origin
 
 import httpx2
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from ..python_http.runtime.bodies import Body, body_for, essence
+from ..python_http.runtime.reading import reader as reader_for
 from ._calls import Call
 from ._errors import InvalidResponseError, ResponseError, message_in, outcome
-from ._operations import reader_of
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -189,7 +189,7 @@ class _Reader:
         except (ValueError, LookupError) as error:
             raise call.operation.invalid(response, error) from error
         self._decoder.parse = partial(from_json, allow_inf_nan=False)
-        self._read_list = reader_of(body.model, call.is_strict)
+        self._read_item = _item_reader(body.model, call.is_strict)
         self._is_data = getattr(body.framing, "kind", "") == "data"
         self._declares_error = declares_error
         self._is_doubtful = essence(content_type) != essence(body.media_type)
@@ -208,10 +208,10 @@ class _Reader:
         """Yield the items that a chunk completes. None stands for the end of the body."""
         try:
             for data in self._decoder.finish() if chunk is None else self._decoder.feed(chunk):
-                if self._is_data:
+                if self._is_data and (self._decoder.event or (type(data) is dict and "error" in data)):
                     self._check(data)
                 self._is_doubtful = False
-                yield self._read_list([data])[0]
+                yield self._read_item(data)
             if chunk is None and self._is_doubtful and self.response.num_bytes_downloaded:
                 raise ValueError(f"it is not {self._body.media_type}")
         except (ValueError, LookupError) as error:
@@ -227,7 +227,16 @@ class _Reader:
 
     def _fits(self, data: Any) -> bool:
         try:
-            reader_of(self._body.model, True)([data])
+            _item_reader(self._body.model, True)(data)
         except ValidationError:
             return False
         return True
+
+
+@cache
+def _item_reader(model: Callable[[], Any], strict: bool) -> Callable[[Any], Any]:
+    """Return the reader of one item of the list that `model` returns."""
+    if get_origin(model()) is list:
+        return reader_for(get_args(model())[0], strict=strict)
+    read_list = reader_for(model(), strict=strict)
+    return lambda data: read_list([data])[0]

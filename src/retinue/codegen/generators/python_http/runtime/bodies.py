@@ -28,6 +28,7 @@ from .limits import FORM_FIELDS
 from .masks import Mask, keep
 
 _SCALARS = frozenset({type(None), bool, int, float, str})
+_TEXT = frozenset({str})
 _LONGEST_EXPONENT = 100
 
 
@@ -167,7 +168,9 @@ def plain(value: Any) -> Any:
     """Convert a value to JSON data, with the property names of the wire and without absent fields."""
     if type(value) in _SCALARS:
         return value
-    if type(value) is dict and all(type(key) is str for key in value):
+    if type(value) is dict and _TEXT.issuperset(map(type, value)):
+        if _SCALARS.issuperset(map(type, value.values())):
+            return value.copy()
         return {key: plain(member) for key, member in value.items()}
     if type(value) is list:
         return list(map(plain, value))
@@ -189,9 +192,11 @@ def _is_list(value: object) -> TypeGuard[Iterable[Any]]:
 def _holds_decimal(value: Any) -> bool:
     if type(value) in _SCALARS:
         return False
-    if isinstance(value, Mapping):
-        return any(map(_holds_decimal, value.values()))
-    return any(map(_holds_decimal, value)) if _is_list(value) else isinstance(value, Decimal)
+    if type(value) is dict or isinstance(value, Mapping):
+        value = value.values()
+    elif not _is_list(value):
+        return isinstance(value, Decimal)
+    return not _SCALARS.issuperset(map(type, value)) and any(map(_holds_decimal, value))
 
 
 def essence(media_type: str) -> str:
@@ -200,19 +205,24 @@ def essence(media_type: str) -> str:
 
 def body_for(bodies: Sequence[Body], content_type: str) -> Body | None:
     """Return the body that matches a media type most closely, or else the range that is sent as that type."""
+    for body in bodies:
+        if body.media_type == content_type:
+            return body
     bare = essence(content_type)
     kind, suffix = bare.partition("/")[0], bare.rpartition("+")[2]
     for wanted in (bare, f"{kind}/*+{suffix}", f"{kind}/*", "*/*"):
-        if fitting := [body for body in bodies if essence(body.media_type) == wanted]:
-            return next((body for body in fitting if body.media_type == content_type), fitting[0])
+        for body in bodies:
+            if essence(body.media_type) == wanted:
+                return body
     return next((body for body in bodies if body.content_type and body.content_type == bare), None)
 
 
 def bodies_for(replies: Mapping[str, Sequence[Body]], status: int) -> Sequence[Body] | None:
     """Return the bodies for a status, or None if the status is not declared."""
-    return next(
-        (replies[key] for key in (str(status), f"{status // 100}XX", "default") if key in replies), None
-    )
+    for key in (str(status), f"{status // 100}XX", "default"):
+        if key in replies:
+            return replies[key]
+    return None
 
 
 def _with_files(value: Any) -> Any:

@@ -133,7 +133,7 @@ def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, d
     if places["cookie"]:
         headers["Cookie"] = "; ".join(filter(None, [headers.get("Cookie"), *places["cookie"]]))
     path, _, fixed = path.partition("?")
-    target = "/".join(_segment(one, in_path) for one in _SLASH.split(path))
+    target = "/".join(_segment(one, in_path) for one in _SLASH.split(path)) if in_path else path
     query = "&".join(filter(None, [fixed, *places["query"]]))
     return f"{target}?{query}" if query else target, headers
 

@@ -37,6 +37,8 @@ def total(fits: Iterable[Fit]) -> Fit:
 class Run:
     """The state of reading one value."""
 
+    __slots__ = ("choices", "misfits")
+
     def __init__(self) -> None:
         self.misfits = 0
         """How many values were kept as they came, outside the models that are finished."""
