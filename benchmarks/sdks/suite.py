@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from benchmarks.report import RETINUE, Row, Table, Target, lead
 from tests.support.chat_api import document, serve_chat_api
 
 _CALLER = Path(__file__).with_name("caller.py")
+_FLOOR = "httpx2 alone"
 _ENTRIES = {
     RETINUE: (
         'import { configure, retrieveFile } from "./gen/fetch/index.js";'
@@ -56,14 +58,16 @@ def _python(folder: Path, source: peers.Document, pin: str, quick: bool) -> list
             done = measure(command, cwd=folder, home=folder / "home", variables={"PYTHONPATH": str(folder)})
             return dict(json.loads(done.stdout))
 
-        callers = {RETINUE: partial(call, "generated"), "openai": partial(call, "official")}
+        clients = {RETINUE: "generated", "openai": "official", _FLOOR: "untyped"}
+        callers = {name: partial(call, client) for name, client in clients.items()}
         if len({str(caller()["read"]) for caller in callers.values()}) > 1:
-            raise BenchmarkError("The two clients read different answers.")
+            raise BenchmarkError("The clients read different answers.")
         runs = interleave("the Python clients", callers, 1 if quick else 7)
 
     def row(label: str, figure: str, scale: float, least: float) -> Row:
         samples = {name: [float(str(one[figure])) * scale for one in done] for name, done in runs.items()}
-        return lead(label, samples, Target(least=least))
+        floor = samples.pop(_FLOOR)
+        return replace(lead(label, samples, Target(least=least)), samples=samples | {_FLOOR: floor})
 
     return [
         row("Python: import and first call, ms", "first", 1e3, 3),
