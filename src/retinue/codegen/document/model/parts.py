@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _SCALARS = {"integer", "number", "boolean"}
 
 
-class Part(Struct, frozen=True):
+class PartMediaTypes(Struct, frozen=True):
     """The media type of a part for each kind of value. It is empty for a kind that the part cannot be."""
 
     json: str = ""
@@ -36,7 +36,7 @@ def by_position(array: Array, content_types: Sequence[str]) -> list[tuple[Schema
     ]
 
 
-def parts_of(document: "Document", array: Array, content_types: Sequence[str]) -> tuple[Part, ...]:
+def parts_of(document: "Document", array: Array, content_types: Sequence[str]) -> tuple[PartMediaTypes, ...]:
     return tuple(_part(document, *pair) for pair in by_position(array, content_types))
 
 
@@ -54,7 +54,7 @@ def _part(document: "Document", schema: Schema, content_type: str) -> Part:
     # Among several types, only a file itself can say which it has.
     files = offered.get("binary") or [*texts, *offered.get("json", [])]
     is_nullable = schema.nullable or document.resolve(schema).nullable
-    return Part(
+    return PartMediaTypes(
         _first(json, "application/json") if in_json or is_nullable else "",
         _first(texts, "text/plain") if is_text else "",
         _first(files if len(files) == 1 else [], "application/octet-stream") if "file" in kinds else "",

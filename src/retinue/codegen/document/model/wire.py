@@ -21,7 +21,7 @@ from retinue.codegen.document.model.items import (
 )
 from retinue.codegen.document.model.media import ANY, JSON, TEXT, base_type, can_be_sent
 from retinue.codegen.document.model.members import members_by_tag
-from retinue.codegen.document.model.parts import Part, parts_of
+from retinue.codegen.document.model.parts import PartMediaTypes, parts_of
 from retinue.codegen.document.model.paths import (
     ANY_SEGMENTS,
     PLACEHOLDER,
@@ -98,7 +98,7 @@ class Payload(Struct, frozen=True):
     """For a form that is a union, the field whose value selects the member."""
     cases: "tuple[tuple[tuple[str, ...], Payload], ...]" = ()
     """Values of `tag`, with the payload whose `fields` and `others` then apply instead."""
-    parts: tuple[Part, ...] = ()
+    parts: tuple[PartMediaTypes, ...] = ()
     """For the framing `parts`, how each of the first parts is sent, and last how all further ones are."""
     file_names: tuple[Pattern, ...] = ()
     """The patterns for the names of those other fields that are files, if not all of them are."""

@@ -5,7 +5,7 @@ import re
 import sys
 
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.engine.packaging import README, Contents, refusal
+from retinue.codegen.engine.packaging import README, PackageContents, refusal
 from retinue.codegen.engine.settings import Package
 from retinue.codegen.lang import libraries
 from retinue.codegen.lang.python.syntax import INDENT
@@ -32,7 +32,7 @@ class PythonPackager:
         self.folder = f"{self.module}/"
         self._check()
 
-    def files(self, contents: Contents) -> dict[str, str]:
+    def files(self, contents: PackageContents) -> dict[str, str]:
         package = self._package
         project = {
             "name": quoted(self._name),
@@ -56,14 +56,14 @@ class PythonPackager:
         ]
         return {"pyproject.toml": "\n\n".join(tables) + "\n", f"{self.folder}py.typed": ""}
 
-    def installation(self, contents: Contents) -> str:
+    def installation(self, contents: PackageContents) -> str:
         modules = ", ".join(f"`{self.module}.{folder.replace('/', '.')}`" for folder in contents.folders)
         oldest = libraries.PYTHON_VERSIONS.removeprefix(">=")
         return (
             f"```sh\npip install {self._name}\n```\n\nIt needs Python {oldest} or newer, and has {modules}."
         )
 
-    def _requirements(self, contents: Contents) -> list[str]:
+    def _requirements(self, contents: PackageContents) -> list[str]:
         given = self._package.python_dependencies
         own = {*sys.stdlib_module_names, self.module}
         unknown = [

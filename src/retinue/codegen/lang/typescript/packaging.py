@@ -5,7 +5,7 @@ import re
 from msgspec import json
 
 from retinue.codegen.document.issues import DocumentError
-from retinue.codegen.engine.packaging import Contents, refusal
+from retinue.codegen.engine.packaging import PackageContents, refusal
 from retinue.codegen.engine.settings import Package
 from retinue.codegen.lang import libraries
 
@@ -38,7 +38,7 @@ class NpmPackager:
         self.module = package.npm_name or package.name
         self._check()
 
-    def files(self, contents: Contents) -> dict[str, str]:
+    def files(self, contents: PackageContents) -> dict[str, str]:
         sources = [path for path in contents.paths if path.endswith(_SOURCES)]
         options = {
             "target": "es2022",
@@ -57,7 +57,7 @@ class NpmPackager:
             "tsconfig.json": _formatted({"compilerOptions": options, "include": included}),
         }
 
-    def installation(self, contents: Contents) -> str:
+    def installation(self, contents: PackageContents) -> str:
         modules = ", ".join(f"`{self.module}/{folder}`" for folder in contents.folders)
         text = f"```sh\nnpm install {self.module}\n```\n\nIt has {modules}."
         if contents.main:
@@ -66,7 +66,7 @@ class NpmPackager:
             text += f" Install {', '.join(peers)} yourself, for the parts that import them."
         return text
 
-    def _manifest(self, contents: Contents) -> dict[str, object]:
+    def _manifest(self, contents: PackageContents) -> dict[str, object]:
         package = self._package
         assets = [path for path in contents.paths if not path.endswith(_SOURCES)]
         main = _entry(contents.main) if contents.main else {}
@@ -103,12 +103,12 @@ class NpmPackager:
         }
         return {key: value for key, value in manifest.items() if value or value is False}
 
-    def _versions(self, contents: Contents, kind: str) -> dict[str, str]:
+    def _versions(self, contents: PackageContents, kind: str) -> dict[str, str]:
         given = self._package.npm_dependencies
         known = (libraries.TYPESCRIPT_COMPILER, *contents.libraries)
         return {one.name: given.get(one.name, one.versions) for one in known if one.kind == kind}
 
-    def _with_own(self, needed: dict[str, str], contents: Contents) -> dict[str, str]:
+    def _with_own(self, needed: dict[str, str], contents: PackageContents) -> dict[str, str]:
         """Add the user's libraries, which must provide the rest of what the package imports."""
         known = {one.name for one in (libraries.TYPESCRIPT_COMPILER, *contents.libraries)}
         given = {name: text for name, text in self._package.npm_dependencies.items() if name not in known}

@@ -13,6 +13,7 @@ RETRIES = 2
 FIRST_WAIT_SECONDS = 0.5
 """The wait before the first retry. Each further one is twice as long."""
 LONGEST_WAIT_SECONDS = 8.0
+"""The wait stops doubling here."""
 RETRY_AFTER_SECONDS = 60.0
 """The longest wait that a server may ask for. If it asks for more, the call fails at once."""
 REDIRECTS = 20
