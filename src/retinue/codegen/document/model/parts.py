@@ -40,7 +40,7 @@ def parts_of(document: "Document", array: Array, content_types: Sequence[str]) -
     return tuple(_part(document, *pair) for pair in by_position(array, content_types))
 
 
-def _part(document: "Document", schema: Schema, content_type: str) -> Part:
+def _part(document: "Document", schema: Schema, content_type: str) -> PartMediaTypes:
     shape, offered = shape_of(document, schema), by_medium(content_type)
     kinds: set[str] = {one.kind for one in shape.options or [shape]}
     if "any" in kinds:
