@@ -85,6 +85,7 @@ PATHS["/pets/{id}"] = {
         parameters=[
             {"name": "id", "in": "path", "required": True, "schema": formatted("uuid")},
             {"name": "since", "in": "query", "schema": formatted("date-time")},
+            {"name": "weight", "in": "query", "schema": formatted("decimal", "number")},
             {"name": "price", "in": "header", "schema": formatted("decimal")},
         ],
         requestBody={

@@ -85,6 +85,7 @@ def test_a_cursor_in_the_body_leaves_the_callers_alone_and_each_page_has_its_key
     [
         ("by_offset_all", [scans(1)], [1]),
         ("by_item_all", [{"data": scans(1), "has_more": True}], [1]),
+        ("by_item_all", [{"data": [{"gate": 1}], "has_more": True}], [1]),
         ("by_url_all", [{"value": scans(1), "nextLink": "/url"}], [1]),
         ("by_url_all", [{"value": scans(1), "nextLink": "file:///a"}], []),
         (

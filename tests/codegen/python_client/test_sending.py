@@ -143,6 +143,11 @@ def test_strict_refuses_what_is_otherwise_kept(sdk, user, server):
             user.wait(user.api(**settings).get_scan(**options))
 
 
+def test_a_text_that_was_cut_inside_a_character_does_not_fail_a_call(user, server):
+    server.answers = [Answer({"gate": 1, "id": "a\ud83d"})]
+    assert user.wait(user.api().get_scan()).id == "a\ud83d"
+
+
 def test_a_parameter_keeps_the_name_of_an_option(user, server):
     server.answers = [Answer({})]
     user.wait(user.api().check(strict=True))

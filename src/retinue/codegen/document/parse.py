@@ -120,6 +120,7 @@ class _ReadPass:
             discriminants=self._discriminators.tags(),
             subtypes=self._discriminators.subtypes(),
             version=_version_of(self._info),
+            number_formats=frozenset(catalog.reader.keywords.number_formats),
         )
 
     def _report_pruned(self, at: str, cause: str) -> None:

@@ -15,7 +15,6 @@ from gen.server import create_app
 from pydantic import BaseModel
 
 warnings.simplefilter("error")
-warnings.filterwarnings("ignore", "The 'alias' attribute with value 'pet'")  # FastAPI's own alias
 WIRE = {"petName": "Rex", "object": "pet"}
 SECRET = {"hashed_password": "x"}
 
@@ -51,6 +50,8 @@ CASES = [
     ("pet", WIRE | SECRET | {"toy": ROPE | SECRET, "owner": Row()}, WIRE | {"toy": ROPE, "owner": AL}),
     ("pet", SimpleNamespace(pet_name="Rex", toy=SimpleNamespace(**ROPE | SECRET)), WIRE | {"toy": ROPE}),
     ("pet", Unrelated(), WIRE),
+    ("pet", WIRE | {"is_good": True, "owner": {"nick_name": "Al"}}, WIRE | {"isGood": True, "owner": AL}),
+    ("pet", Pet.model_validate_json('{"petName": "Rex", "object": "pet", "is_good": true}'), WIRE),
     ("pet", Pet(pet_name="Rex", weight=Decimal("1.5"), tag=None), WIRE | {"weight": 1.5, "tag": None}),
     ("closed", StoredClosed(pet_name="Rex"), {"petName": "Rex"}),
     ("labels", {"name": "a", "more": {"deep": 1}}, {"name": "a", "more": {"deep": 1}}),
@@ -75,8 +76,8 @@ class Service:
 
         return method
 
-    async def echo(self, *, id, since, price, body, content_type):
-        return [body, Pet(pet_name="Rex", id=id, seen=since, price=price)]
+    async def echo(self, *, id, since, price, weight, body, content_type):
+        return [body, Pet(pet_name="Rex", id=id, seen=since, price=price, weight=weight)]
 
 
 service = Service()
@@ -109,6 +110,18 @@ async def main():
         echo = AsyncClient(http=http).all.echo
         found = await echo(id, pet, since=pet.seen, price=pet.price, content_type=content_type)
         assert [one.model_dump(mode="json") for one in found] == [pet.model_dump(mode="json"), WIRE | spelt]
+
+    # A decimal keeps its digits in each place, both ways.
+    for weight in map(Decimal, ("12345678901234567.89", "0.10000000000000000001")):
+        for strict in (False, True):
+            api = AsyncClient(http=http, strict=strict).all
+            for body in (Pet(pet_name="Rex", weight=weight), WIRE | {"weight": weight}):
+                for content_type in ("application/json", "application/x-www-form-urlencoded"):
+                    found = await api.echo(id, body, weight=weight, content_type=content_type)
+                    assert [one.weight for one in found] == [weight, weight]
+            assert (await api.echo(id, found[0]))[0].weight == weight
+        service.answer = WIRE | {"weight": weight}
+        assert f'"weight":{weight}' in (await http.get("/pet")).text
 
 
 asyncio.run(main())

@@ -98,11 +98,15 @@ assert dumped(Pet(pet_name="Rex", seen=datetime(2024, 1, 2, tzinfo=UTC)))["seen"
 for wrong in [
     *({"seen": one} for one in (1700000000, "1700000000", "2024-01-02", "2024-13-01T00:00:00Z")),
     *({"price": one} for one in (1.5, "NaN", "1_0", "1e99999999999999999999")),
-    *({"weight": one} for one in ("1", True, -1)),
+    *({"weight": one} for one in ("1", True, -1, Decimal(-1))),
     {"born": "2024-01-02T00:00:00"},
     {"id": "0a1b2c3d000040008000000000000000"},
 ]:
     assert refused(lambda: Pet.model_validate(WIRE | wrong)), wrong  # noqa: B023
+
+third = Pet(pet_name="Rex", weight=Decimal(1) / 3)
+assert third.model_dump()["weight"] == Decimal(1) / 3
+assert refused(third.model_dump_json, ValueError), "pydantic cannot write all its digits"
 
 # Names
 pet = Pet(

@@ -76,8 +76,16 @@ def read_graphql(
     components = tuple(models[name] for name in sdl.types)
     fields = (field for one in sdl.types.values() for field in one.fields.values() if field.arguments)
     arguments = {field.at: types.arguments(field.at, field.arguments) for field in fields}
+    formats = frozenset(one.format for one in scalars.values() if one.type == "number" and one.format)
     return Document(
-        models, components, tuple(operations), (), tuple(pruned), is_graphql=True, arguments=arguments
+        models,
+        components,
+        tuple(operations),
+        (),
+        tuple(pruned),
+        is_graphql=True,
+        arguments=arguments,
+        number_formats=formats,
     ), sdl.issues + unknown
 
 

@@ -59,6 +59,8 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     own_models: dict[str, OwnType] = {}
     """The user's types for models, by location."""
     version: str = ""
+    number_formats: frozenset[str] = frozenset()
+    """The formats of the numbers that need not be integers."""
 
     def renamed(self, schema: Object) -> dict[str, str]:
         """Return the user's names for the object's properties, by their names on the wire."""

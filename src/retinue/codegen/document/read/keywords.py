@@ -68,6 +68,7 @@ class Keywords:
         self._issues = issues
         self.unenforced_count = 0
         """The number of keywords that have been left out so far."""
+        self.number_formats: set[str] = set()
 
     def unenforced(self, at: str, keyword: str, why: str) -> None:
         """Warn that a keyword is left out."""
@@ -94,9 +95,10 @@ class Keywords:
         if step is not None and step <= 0:
             self.unenforced(at, "multipleOf", "it is not above zero")
         steps = (step,) if step and step > 0 else ()
-        return Number(
-            at, False, None, text_of(raw.get("format")) or None, integer, low, high, above, below, steps
-        )
+        format = text_of(raw.get("format")) or None
+        if format and not integer:
+            self.number_formats.add(format)
+        return Number(at, False, None, format, integer, low, high, above, below, steps)
 
     def count(self, raw: Raw, at: str, keyword: str) -> int | None:
         """Read a keyword that holds a count, such as `minLength`. A huge maximum counts as none."""

@@ -20,7 +20,7 @@ _SCALARS = ("builtins", "datetime", "decimal", "uuid")
 def declared(annotation: Any, value: Any) -> Any:
     """Return a value with only the properties that `annotation` declares, and with its objects as dicts.
 
-    An object may be a model, a mapping with the names on the wire, or anything with attributes.
+    An object may be a model, a mapping, or anything with attributes.
     """
     return _trimmed([annotation], value)
 
@@ -67,7 +67,7 @@ def _items(arrays: list[Any], index: int) -> list[Any]:
 def _members(models: list[Any], value: Any) -> Mapping[str, Any]:
     """Return an object's properties by their names on the wire."""
     if isinstance(value, Mapping):
-        return value
+        return _with_wire_names(models, value)
     if is_model(type(value)):
         found: dict[str, Any] = value.__layout__().members(value)
         return found
@@ -75,6 +75,20 @@ def _members(models: list[Any], value: Any) -> Mapping[str, Any]:
     for model in models:
         found |= model.__layout__().attributes(value)
     return found
+
+
+def _with_wire_names(models: list[Any], value: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Rename each Python name that cannot be a property itself, and would otherwise be left out."""
+    if any(model.__more__ for model in models):
+        return value
+    layouts = [model.__layout__() for model in models]
+    renamed = {
+        name: key
+        for layout in layouts
+        for name, key in layout.renamed.items()
+        if name in value and key not in value and not any(name in one.by_key for one in layouts)
+    }
+    return {renamed.get(name, name): one for name, one in value.items()} if renamed else value
 
 
 def _member(shapes: list[Any], key: str, value: Any) -> list[Any]:

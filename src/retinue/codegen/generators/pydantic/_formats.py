@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, SupportsIndex, TypeAlias
 from uuid import UUID
 
 if TYPE_CHECKING:
-    from pydantic import GetCoreSchemaHandler
+    from pydantic import GetCoreSchemaHandler, SerializationInfo
     from pydantic_core import CoreSchema
 
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -29,8 +29,9 @@ class Format:
         kind: type,
         spelling: str,
         parse: Callable[[str], Any],
-        write: Callable[[Any], Any] | None = None,
+        write: Callable[[Any, Any], Any] | None = None,
     ) -> None:
+        """`write` gets a value and the context of the dump."""
         self._name, self._kind, self._parse, self._write = name, kind, parse, write
         self._spelling = re.compile(spelling, re.ASCII | re.IGNORECASE)
         self.json_types = (str,) if spelling else (int, float)
@@ -48,11 +49,15 @@ class Format:
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         from pydantic_core import core_schema
 
-        def write(value: Any, usual: Callable[[Any], Any]) -> Any:
-            return self._write(value) if self._write and isinstance(value, self._kind) else usual(value)
+        def write(value: Any, usual: Callable[[Any], Any], info: SerializationInfo) -> Any:
+            if self._write and isinstance(value, self._kind):
+                return self._write(value, info.context)
+            return usual(value)
 
         typed = handler(source)
-        writer = core_schema.wrap_serializer_function_ser_schema(write, schema=typed, when_used="json")
+        writer = core_schema.wrap_serializer_function_ser_schema(
+            write, schema=typed, info_arg=True, when_used="json"
+        )
         return core_schema.no_info_before_validator_function(self.read, typed, serialization=writer)
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: object) -> dict[str, Any]:
@@ -76,17 +81,28 @@ def _read_time(text: str) -> datetime:
     return time
 
 
-def _write_time(time: datetime) -> str:
+def _write_time(time: datetime, context: Any) -> str:
     return getattr(time, "text", "") or time.isoformat().replace("+00:00", "Z")
 
 
-def _write_digits(number: Decimal) -> str:
+def write_digits(number: Decimal, context: Any) -> str:
     return f"{number:f}" if abs(number.adjusted()) < _LONGEST_EXPONENT else str(number)
 
 
-def _write_number(number: Decimal) -> float:
-    digits = _write_digits(number)
-    return int(digits) if digits.lstrip("-").isdigit() else float(digits)
+def write_number(number: Decimal, context: Any) -> float:
+    """Raises `ValueError` rather than round, since pydantic writes no other numbers than ints and floats.
+
+    A client or a server puts the digits back, and asks to be told by a list `rounded` in the context.
+    """
+    digits = write_digits(number, context)
+    nearest = int(digits) if digits.lstrip("-").isdigit() else float(digits)
+    if Decimal(repr(nearest)) != number:
+        if not (isinstance(context, dict) and "rounded" in context):
+            raise ValueError(
+                "pydantic would round this decimal to a float. Round it yourself, with `quantize`."
+            )
+        context["rounded"].append(number)
+    return nearest
 
 
 _TIME = rf"{_DAY}[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?"
@@ -96,5 +112,5 @@ _DECIMAL = r"[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?"
 DateTime: TypeAlias = Annotated[datetime, Format("date-time", datetime, _TIME, _read_time, _write_time)]
 Date: TypeAlias = Annotated[date, Format("date", date, _DAY, date.fromisoformat)]
 Uuid: TypeAlias = Annotated[UUID, Format("uuid", UUID, _UUID, UUID)]
-DecimalString: TypeAlias = Annotated[Decimal, Format("decimal", Decimal, _DECIMAL, Decimal, _write_digits)]
-DecimalNumber: TypeAlias = Annotated[Decimal, Format("decimal", Decimal, "", Decimal, _write_number)]
+DecimalString: TypeAlias = Annotated[Decimal, Format("decimal", Decimal, _DECIMAL, Decimal, write_digits)]
+DecimalNumber: TypeAlias = Annotated[Decimal, Format("decimal", Decimal, "", Decimal, write_number)]

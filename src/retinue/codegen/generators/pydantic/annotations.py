@@ -45,7 +45,11 @@ _SOURCES = {
     name: template(__file__, f"{name}.txt")
     for name in ("_types.py", "_fields.py", "_checks.py", "_own.py", "files.py")
 } | {"_formats.py": f"# {BANNER}\n" + template(__file__, "_formats.py")}
-_NEEDS = {"_types.py": ("_fields.py",), "_checks.py": ("_fields.py", "_types.py")}
+_NEEDS = {
+    "_types.py": ("_fields.py",),
+    "_checks.py": ("_fields.py", "_types.py"),
+    "_own.py": ("_formats.py",),
+}
 _CONDITIONS = {"allOf": "all_of", "anyOf": "any_of", "oneOf": "one_of", "not": "not_", "if": "when"}
 _LARGEST_INTEGER = 2**63 - 1
 

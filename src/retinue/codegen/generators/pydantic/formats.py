@@ -21,6 +21,16 @@ def python_type(document: Document, schema: Schema) -> str:
     return _STANDARD[schema.format][0] if format_alias(document, schema) else ""
 
 
+def has_decimal_numbers(document: Document) -> bool:
+    """Return whether any JSON number may be read as a `Decimal`."""
+    numbers = (Number("", format=name) for name in document.number_formats)
+    types = [
+        *(python_type(document, one) for one in numbers),
+        *(one.python for one in document.own_models.values()),
+    ]
+    return _STANDARD["decimal"][0] in types
+
+
 def format_alias(document: Document, schema: Schema) -> str:
     """Return the alias in `_formats.py` for a schema, or "" if it has none or the user chose a type."""
     if not isinstance(schema, String | Number) or schema.format not in _STANDARD:

@@ -12,6 +12,7 @@ from httpx2 import Response
 from pydantic import ValidationError
 
 from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
+from ..python_http.runtime.decoding import precise_float
 from ..python_http.runtime.encoding import Server, Slot
 from ..python_http.runtime.reading import reader
 from ._errors import (
@@ -128,7 +129,7 @@ class Operation:
 
     def _graphql_answer(self, response: Response) -> dict[str, Any]:
         try:
-            answer = response.json()
+            answer = _decoded(next(iter(self.successes.values()))[0], response.content, "")
         except ValueError:
             return {}
         if isinstance(answer, dict) and answer.get("errors"):
@@ -190,11 +191,22 @@ def _data(body: Body, content: bytes, content_type: str) -> Any:
         return body.decode_parts(_parts(content, content_type))
     if body.medium == "json" and not (content or body.framing):
         return None  # Spring and NestJS send null as an empty body
-    data = body.decode(content, content_type)
+    data = _decoded(body, content, content_type)
     if body.medium == "text" and "*" in body.media_type and essence(content_type).endswith("json"):
         with suppress(ValueError):  # Spring writes a UUID, a date or an enum as JSON, but no other string
             data = json.loads(data) if data.startswith('"') else data
     return data
+
+
+def _decoded(body: Body, content: bytes, content_type: str) -> Any:
+    try:
+        return body.decode(content, content_type)
+    except ValueError:
+        # The fast parser refuses half of a surrogate pair, which JavaScript leaves when it shortens a text.
+        if body.medium == "json" and not body.framing and b"\\ud" in content.lower():
+            with suppress(RecursionError):
+                return json.loads(content, parse_constant=int, parse_float=precise_float)
+        raise
 
 
 def _parts(content: bytes, content_type: str) -> Iterator[tuple[str, str | tuple[bytes, str, str | None]]]:

@@ -67,13 +67,17 @@ class _Pager:
         if not isinstance(items, list | None) or (paging.items and not isinstance(data, dict | None)):
             raise self._error(response, "a page without a list of items")
         items = items or []
-        is_last = bool(paging.has_next) and value_at(data, paging.has_next) is False
-        position = None if is_last else self._next_position(data, items, response)
+        has_next = value_at(data, paging.has_next) if paging.has_next else None
+        position = None if has_next is False else self._next_position(data, items, response)
+        is_lost = has_next is True and position is None
         is_stuck = position is not None and str(position) in self._seen
         if items and items == self._previous and (self._counts or is_stuck):
             raise self._error(response, "the same page again")
-        self._previous, self.is_done = items, position is None
-        if is_stuck:  # this page's items are new, so they come first
+        self._previous, self.is_done = items, position is None and not is_lost
+        # A failure waits until this page's items have been taken, since they are new.
+        if is_lost:
+            self._failure = self._error(response, "more to come, but no way to the next page")
+        elif is_stuck:
             self._failure = self._error(response, "a next page that has been fetched already")
         elif position is not None:
             self._seen.add(str(position))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from retinue.codegen.authoring import Api, Member, NotSupported, Operation, Projection, Snippet, indented
+from retinue.codegen.generators.pydantic import has_decimal_numbers
 from retinue.codegen.generators.python_client.constants import INFO, optional
 from retinue.codegen.generators.python_http.annotations import choices_of, typing
 from retinue.codegen.generators.python_http.publishing import runtime
@@ -27,7 +28,7 @@ def parse_webhook(
 
 def parse_unverified_webhook(payload: bytes | str, *, strict: bool = False) -> WebhookEvent:
     """Return the event in a body, whoever sent it. Raises `ValueError` if it is not JSON."""
-    event: WebhookEvent = reader(WebhookEvent, strict=strict)(from_json(payload, allow_inf_nan=False))
+    event: WebhookEvent = reader(WebhookEvent, strict=strict)({parse}(payload))
     return event'''
 
 
@@ -62,14 +63,16 @@ class Webhooks(Projection[Api]):
         optional(self, "_signatures", "verify_webhook")
         runtime(self, "limits", "WEBHOOK_SECONDS")
         runtime(self, "reading", "reader")
-        self.register("pydantic_core", "from_json")
+        parse = runtime(
+            self, "bodies", "parse_precise_json" if has_decimal_numbers(self.document) else "parse_json"
+        )
         self.register("collections.abc", "Mapping")
         self.register("collections.abc", "Sequence")
         choices = dict.fromkeys(
             choice for one in subject.operations if one.webhook for choice in _choices(self, one)
         )
         union = indented("\n| ".join(sorted(choices, key="None".__eq__)), INDENT)
-        return f"WebhookEvent: {typing(self, 'TypeAlias')} = (\n{union}\n)\n{_FUNCTIONS}"
+        return f"WebhookEvent: {typing(self, 'TypeAlias')} = (\n{union}\n)\n{_FUNCTIONS.format(parse=parse)}"
 
 
 def _choices(projection: Projection[Any], operation: Operation) -> list[Snippet]:

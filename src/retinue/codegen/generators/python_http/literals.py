@@ -21,7 +21,7 @@ from retinue.codegen.authoring import (
     listed,
     quoted,
 )
-from retinue.codegen.generators.pydantic import Annotations, PydanticModel
+from retinue.codegen.generators.pydantic import Annotations, PydanticModel, has_decimal_numbers
 from retinue.codegen.generators.python_http.annotations import choices_of, either, model_type
 from retinue.codegen.generators.python_http.hiding import mask_of
 from retinue.codegen.generators.python_http.publishing import publish_runtime, runtime
@@ -116,6 +116,7 @@ def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: 
             if is_result
             else model_type(projection, payload.model)
         )
+    is_precise = is_read and model and payload.medium == "json" and has_decimal_numbers(projection.document)
     cases = [
         call(runtime(projection, "bodies", "Case"), sequence(list(map(quoted, values))), **own)
         for values, case in payload.cases
@@ -133,6 +134,7 @@ def _body(projection: Projection[Any], payload: Payload, is_read: bool, masked: 
         mask=mask_of(projection, payload.model) if masked and payload.model else "",
         content_type=quoted(payload.content_type) if payload.content_type != payload.media_type else "",
         framing=_framing(projection, payload, is_read),
+        parse=runtime(projection, "bodies", "parse_precise_json") if is_precise else "",
     )
 
 

@@ -1,5 +1,6 @@
 """Converts bodies between models and bytes."""
 
+import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from urllib.parse import unquote_plus
 from pydantic import BaseModel, TypeAdapter
 from pydantic_core import from_json, to_jsonable_python
 
-from .decoding import decode_named, split_pairs
+from .decoding import decode_named, precise_float, split_pairs
 from .encoding import (
     Decoder,
     Encoder,
@@ -30,6 +31,17 @@ from .masks import Mask, keep
 _SCALARS = frozenset({type(None), bool, int, float, str})
 _TEXT = frozenset({str})
 _LONGEST_EXPONENT = 100
+_MANY_DIGITS = re.compile("[0-9.]{16}")
+
+
+def parse_json(text: str | bytes) -> Any:
+    return from_json(text, allow_inf_nan=False)
+
+
+def parse_precise_json(text: str | bytes) -> Any:
+    """Like `parse_json`, but a number keeps all its digits, for an API that has decimals."""
+    data, text = parse_json(text), text if isinstance(text, str) else text.decode()
+    return json.loads(text, parse_float=precise_float) if _MANY_DIGITS.search(text) else data
 
 
 class Framing(Protocol):
@@ -70,6 +82,7 @@ class Body:
     tag: str = ""
     """The field of a form that selects one of the `cases`."""
     cases: Sequence[Case] = ()
+    parse: Callable[[str], Any] = parse_json
 
     @cached_property
     def adapter(self) -> TypeAdapter[Any]:
@@ -100,7 +113,9 @@ class Body:
 
     def _masked(self, value: Any) -> Any:
         if self.medium == "json" and _holds_decimal(value):  # Only its model says if it is sent as a number.
-            value = self.adapter.dump_python(self.adapter.validate_python(value), mode="json", by_alias=True)
+            typed = self.adapter.validate_python(value)
+            data = self.adapter.dump_python(typed, mode="json", by_alias=True, context={"rounded": []})
+            return self.mask(_with_digits(value, data))
         return self.mask(_with_files(value) if self.medium == "multipart" else plain(value))
 
     def type_to_send(self, content_type: str | None) -> str:
@@ -134,7 +149,7 @@ class Body:
         if self.medium == "text":
             return text
         if self.medium == "json":
-            return from_json(text.removeprefix("\ufeff"), allow_inf_nan=False)
+            return self.parse(text.removeprefix("\ufeff"))
         if text.count("&") >= FORM_FIELDS:
             raise ValueError(f"a form may have {FORM_FIELDS} fields")
         pairs = split_pairs(text, "&")
@@ -179,10 +194,28 @@ def plain(value: Any) -> Any:
     if isinstance(value, datetime) and (text := getattr(value, "text", "")):  # digits below the microsecond
         return text
     if isinstance(value, Mapping):
-        return to_jsonable_python({key: plain(member) for key, member in value.items()})
+        return {_key(key): plain(member) for key, member in value.items()}
     if _is_list(value):
         return list(map(plain, value))
-    return to_jsonable_python(value, by_alias=True)
+    rounded: list[Decimal] = []
+    data = to_jsonable_python(value, by_alias=True, context={"rounded": rounded})
+    return _with_digits(value, data) if rounded else data
+
+
+def _key(key: object) -> str:
+    text: str = key if type(key) is str else next(iter(to_jsonable_python({key: None})))
+    return text
+
+
+def _with_digits(value: Any, data: Any) -> Any:
+    """Return `data`, the dump of `value`, with each decimal that it has rounded put back."""
+    if isinstance(value, Decimal):
+        return data if isinstance(data, str) or (data is not None and Decimal(repr(data)) == value) else value
+    if isinstance(data, list) and _is_list(value):
+        return list(map(_with_digits, value, data))
+    if isinstance(data, dict) and isinstance(members := _members(value), Mapping):
+        return {key: _with_digits(members.get(key), member) for key, member in data.items()}
+    return data
 
 
 def _is_list(value: object) -> TypeGuard[Iterable[Any]]:
@@ -225,13 +258,19 @@ def bodies_for(replies: Mapping[str, Sequence[Body]], status: int) -> Sequence[B
     return None
 
 
-def _with_files(value: Any) -> Any:
+def _members(value: Any) -> Any:
+    """Return a model's properties by their names on the wire, and any other value as it is."""
     if is_model(type(value)):
-        value = value.__layout__().members(value)
-    elif isinstance(value, BaseModel):
-        aliases = {name: field.alias for name, field in type(value).model_fields.items()}
-        declared = {aliases[name] or name: member for name, member in vars(value).items() if name in aliases}
-        value = declared | (value.model_extra or {})
+        return value.__layout__().members(value)
+    if not isinstance(value, BaseModel):
+        return value
+    aliases = {name: field.alias for name, field in type(value).model_fields.items()}
+    declared = {aliases[name] or name: member for name, member in vars(value).items() if name in aliases}
+    return declared | (value.model_extra or {})
+
+
+def _with_files(value: Any) -> Any:
+    value = _members(value)
     if isinstance(value, Mapping):
         return {name: _with_files(member) for name, member in value.items()}
     if _is_list(value):

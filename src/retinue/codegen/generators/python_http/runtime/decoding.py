@@ -4,8 +4,10 @@ Text is split before it is unescaped. Text that does not fit its shape is kept, 
 """
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
+from decimal import Decimal
 from typing import Any, TypeAlias
 from urllib.parse import unquote, unquote_plus
 
@@ -18,6 +20,26 @@ _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 _BRACKETS = re.compile(r"(?:\[[^\[\]]*\])+")
 _ESCAPED_DELIMITERS = {" ": r"%20|[+ ]", "|": r"%7[Cc]|\|", ",": ","}
 _TYPES: dict[str, Any] = {"string": str, "integer": int | float, "number": int | float, "boolean": bool}
+
+
+class PreciseFloat(float):
+    """A number with more digits than a float holds. Its `repr` has them all, for a `Decimal` to take."""
+
+    text = ""
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def precise_float(text: str) -> float:
+    """Read a JSON number that has a fraction or an exponent."""
+    number = float(text)
+    is_in_range = 0 < abs(number) < math.inf
+    if len(text) < 16 or not is_in_range or Decimal(repr(number)) == Decimal(text):
+        return number
+    precise = PreciseFloat(number)
+    precise.text = text
+    return precise
 
 
 def split_pairs(text: str, separator: str, unescape: Unescape = unquote_plus) -> list[tuple[str, Any]]:
@@ -169,7 +191,7 @@ def _fits(value: Any, shape: Any) -> bool:
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text, parse_constant=str)
+        return json.loads(text, parse_constant=str, parse_float=precise_float)
     except (ValueError, RecursionError):
         return text
 

@@ -9,6 +9,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from typing import IO, Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 from urllib.parse import quote, unquote
 
@@ -18,7 +19,8 @@ DELIMITERS = {"spaceDelimited": " ", "pipeDelimited": "|"}
 _NO_CHARSETS = ("idna", "punycode", "raw-unicode-escape", "unicode-escape")
 _RESERVED = ":/?@!$'()*,;="
 _SLASH = re.compile(r"/(?![^{}]*\})")
-_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_MARK = os.urandom(16).hex()
+"""Starts a string that stands for a number. It is never sent."""
 
 Source: TypeAlias = bytes | os.PathLike[str] | IO[bytes]
 """Bytes, or where to read them."""
@@ -122,7 +124,7 @@ def encode_target(path: str, values: Iterable[tuple[Slot, Any]]) -> tuple[str, d
             in_path[slot.name] = _in_path(slot, value)
         elif slot.style == "querystring":
             if value is not None:
-                places["query"].append(_escaped(slot, _json(value) if slot.json else value))
+                places["query"].append(_escaped(slot, json_text(value) if slot.json else value))
         elif slot.place != "header":
             for name, written in _named(slot, value):
                 if is_quoted(written):
@@ -163,7 +165,7 @@ def encode_pieces(
 ) -> tuple[list[Source], str]:
     """Like `encode_body`, but return the content in pieces, with its files unread."""
     if medium == "json":
-        return [_json(value).encode()], content_type
+        return [json_text(value).encode()], content_type
     if medium == "text" and isinstance(value, str):
         return [value.encode(charset(content_type))], content_type
     if medium in ("text", "binary") and isinstance(value, bytes | File):
@@ -179,6 +181,24 @@ def encode_pieces(
     parts = (part for slot, member in members for part in _parts(slot._replace(place="part"), member))
     pieces = [piece for head, source in parts for piece in part_pieces(boundary, head, source)]
     return [*pieces, f"--{boundary}--\r\n".encode()], f"multipart/form-data; boundary={boundary}"
+
+
+def json_text(value: Any, *, in_ascii: bool = False) -> str:
+    """Return plain data as JSON, in which a `Decimal` is a number with all its digits."""
+    text = _ENCODERS[in_ascii].encode(value)
+    return re.sub(f'"{_MARK}([^"]*)"', r"\1", text) if _MARK in text else text
+
+
+def _marked(value: object) -> str:
+    if not (isinstance(value, Decimal) and value.is_finite()):
+        raise TypeError(f"JSON has no such {type(value).__name__}.")
+    return f"{_MARK}{value}"
+
+
+_ENCODERS = {
+    in_ascii: json.JSONEncoder(ensure_ascii=in_ascii, allow_nan=False, separators=(",", ":"), default=_marked)
+    for in_ascii in (False, True)
+}
 
 
 def part_pieces(boundary: str, head: str, source: Source) -> list[Source]:
@@ -241,12 +261,8 @@ def _segment(template: str, texts: Mapping[str, str]) -> str:
     return filled
 
 
-def _json(value: Any, *, in_ascii: bool = False) -> str:
-    return json.dumps(value, allow_nan=False, separators=(",", ":")) if in_ascii else _JSON.encode(value)
-
-
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else _json(value)
+    return value if isinstance(value, str) else json_text(value)
 
 
 def _present(value: Any) -> Any:
@@ -289,7 +305,7 @@ def _joined(slot: Slot, value: Any) -> str:
 def _unnamed(slot: Slot, value: Any) -> str | None:
     """Encode a value in the style simple, label or matrix."""
     if slot.json and value is not None:
-        return _escaped(slot, _json(value, in_ascii=slot.place == "header"))
+        return _escaped(slot, json_text(value, in_ascii=slot.place == "header"))
     if (value := _present(value)) is None:
         return None
     if slot.style == "matrix":
@@ -308,7 +324,7 @@ def _named(slot: Slot, value: Any) -> list[tuple[str, str]]:
     pairs: Iterable[tuple[str, Any]]
     if slot.json and value is not None:
         items = value if slot.explodes and isinstance(value, list) else [value]
-        pairs = [(slot.name, _json(item)) for item in items]
+        pairs = [(slot.name, json_text(item)) for item in items]
     elif (value := _present(value)) is None:
         return []
     elif slot.fields and isinstance(value, dict):
