@@ -65,7 +65,11 @@ PAGED = [
     (operation(record(content=PETS, totalPages=WHOLE), page=WHOLE | {"default": 0}),
      "page items=content parameter=query.page total_pages=totalPages"),
     (operation(PETS, page=WHOLE | {"minimum": 1}), "page parameter=query.page first=1"),
+    (operation(PETS, offset=WHOLE | {"default": 1}, limit=WHOLE), "offset parameter=query.offset first=1"),
     # Each of these leaves a doubt.
+    (operation(PETS, offset=WHOLE | {"minimum": 1}, limit=WHOLE), None),
+    (operation(record(tags=PETS, id=TEXT, name=TEXT, kind=TEXT, age=WHOLE, by=TEXT, links=record(next=TEXT))),
+     None),
     (operation(PETS, page=WHOLE), None),
     (operation(PETS, offset=WHOLE), None),
     (operation(record(data=PETS), after=TEXT), None),
@@ -150,6 +154,13 @@ def test_a_write_is_repeatable_only_by_a_key_or_a_setting():
         (False, ""),
     ]
     assert [(one.repeatable, one.idempotency_header) for one in calls] == expected
+
+
+@pytest.mark.parametrize("schema", [WHOLE, TEXT | {"maxLength": 32}, TEXT | {"pattern": "^[a-z0-9]+$"}])
+def test_a_key_that_cannot_be_a_uuid_is_left_to_the_caller(schema):
+    item = operation(PETS, "post")
+    item["post"]["parameters"] = [{"name": "Idempotency-Key", "in": "header", "schema": schema}]
+    assert call(item).idempotency_header == ""
 
 
 @pytest.mark.parametrize(

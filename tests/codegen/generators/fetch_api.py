@@ -85,7 +85,10 @@ def document():
         },
         "/content": {"get": operation("getContent", content(TEXT))},
         "/archive": {"get": operation("getArchive", None, responses=redirect)},
-        "/private": {"get": operation("getPrivate", pet, security=[{"oauth": ["read"]}])},
+        "/private": {
+            "get": operation("getPrivate", pet, security=[{"oauth": ["read"]}]),
+            "post": operation("addPrivate", pet, query("stream", FLAG), security=[{"oauth": []}]),
+        },
     }
     kind = {"enum": ["cat", "dog"]}
     properties = record(id=LONG, name=TEXT, kind=kind, weight={"type": "number"}, friends=many(LONG))

@@ -74,11 +74,45 @@ def busy(status=503, **headers):
         (POST, [busy()], {}, 1, 503),
         (POST, [{"drop": True}], {}, 1, 0),
         (POST, [busy(429)], {}, 2, None),
+        (POST, [busy(303, Location="/made"), busy(429)], {}, 2, 429),
     ],
 )
 def test_only_what_is_safe_is_sent_again(run, call, answers, options, tries, status):
     code = f"const {{ error }} = await {call}.settled(); return [seen.length, error?.status];"
     assert run(code, *answers, options=options) == [tries, status]
+
+
+def test_only_the_try_that_was_redirected_becomes_a_get(run):
+    code = """
+        await api.addOrder({ body: { id: 1 } });
+        return seen.map(({ method, url, headers, body }) => [method, url, headers["content-type"], body]);"""
+    answers = busy(303, Location="/a"), busy(307, Location="/b"), busy(), busy(307, Location="/c")
+    sent = ["application/json", '{"id":1}']
+    assert run(code, *answers) == [
+        ["POST", "/orders", *sent],
+        ["GET", "/a", None, ""],
+        ["GET", "/b", None, ""],
+        ["POST", "/orders", *sent],
+        ["POST", "/c", *sent],
+    ]
+
+
+def test_a_write_that_fetch_redirected_is_not_sent_again(run, oauth):
+    code = """
+        const following = (url, init) => fetch(url, { ...init, redirect: "follow" });
+        await failure(api.addPrivate({}, { ...options, fetch: following }));
+        await failure(api.addPet({ body: { id: 1 } }, { fetch: following }));
+        return seen.map((one) => one.url);"""
+    made = busy(303, Location="/made")
+    answers = grant("a"), made, busy(401), made, busy(429)
+    assert run(code, *answers, options=oauth) == ["/token", "/private", "/made", "/pets", "/made"]
+
+
+def test_a_key_in_the_query_is_in_no_error(run):
+    code = """
+        const { error } = await api.byUrl({}, { auth: { token: undefined, key: "SECRET" } }).settled();
+        return [seen[0].url, (await import("node:util")).inspect(error, { depth: 9 }).includes("SECRET")];"""
+    assert run(code, busy(404)) == ["/address?key=SECRET", False]
 
 
 def test_a_try_that_runs_out_of_time_is_repeated(run):
@@ -117,7 +151,14 @@ def test_each_call_has_one_idempotency_key(run, client):
     [
         ({"json": {"error": {"message": "No\u001b[2J such\npet", "type": "x"}}}, ": No [2J such pet"),
         ({"json": {"message": "Gone", "error": "Not Found"}}, ": Gone"),
-        ({"json": {"detail": [{"loc": ["query", "n"], "msg": "Too big"}]}}, ": Too big"),
+        (
+            {
+                "json": {
+                    "detail": [{"loc": ["query", "n"], "msg": "Too big"}, {"loc": ["body", 0], "msg": "No"}]
+                }
+            },
+            ": query.n: Too big; body.0: No",
+        ),
         ({"json": {"title": "Gone", "detail": "For good"}}, ": For good"),
         ({"json": {"error": "invalid", "error_description": "Why"}}, ": Why"),
         ({"json": {"errors": [{"title": "First"}, {"title": "Second"}]}}, ": First"),
@@ -240,6 +281,12 @@ def test_the_body_chooses_between_a_stream_and_a_whole_answer(run):
     ]
 
 
+@pytest.mark.parametrize("call", ["chat({ body: {} })", "addPrivate({ query: { stream: true } })"])
+def test_a_stream_that_is_not_declared_fails_at_once(run, call):
+    code = f"const error = await failure(api.{call}); await seen[0].closed; return error.message;"
+    assert "is an event stream" in run(code, events("data: {}\n\n", open=True))
+
+
 @pytest.mark.parametrize(
     "leave", ["for await (const _ of stream) break;", "await stream.return();", "stop.abort();"]
 )
@@ -271,6 +318,8 @@ def test_the_time_limit_applies_only_while_a_stream_is_awaited(run):
         (events("event: error\ndata: Too hot\n\n"), [], "stream", "Too hot"),
         (events("data: {}\n\ndata: {oops\n\n"), [{}], "response", "cannot be read"),
         (events(f'data: {{"id":{BIG}}}\n\n'), [], "response", "would be rounded"),
+        (events('data: {}\n\ndata: {"text":"a'), [{}], "response", "ends within an event"),
+        (events("data: {}\n\nda"), [{}], "response", "ends within an event"),
         ({"json": {"id": 1}}, None, "response", "no stream"),
         ({"status": 400, "json": {"message": "No model"}}, None, "status", "No model"),
     ],
@@ -290,7 +339,9 @@ def test_a_stream_fails_where_its_error_is(run, answer, items, kind, said):
     [
         ("lines()", '{"a":"é😀"}\r\n\n2\n"last"', [{"a": "é😀"}, 2, "last"]),
         ("records()", '\x1e{\n"a": ["}\\"é"]\n}\n\x1e2\n\x1e3\x1e[]', [{"a": ['}"é']}, 2, 3, []]),
-        ("data()", 'data: {"a":\r\ndata: "é"}\r\n\r\ndata:\r\rdata:2\r\rdata: 3', [{"a": "é"}, 2]),
+        ("data()", 'data: {"a":\r\ndata: "é"}\r\n\r\ndata:\r\rdata:2\r\rdata: {}', [{"a": "é"}, 2, {}]),
+        ("data()", "data: 1\n\ndata: [DONE]", [1]),
+        ("events()", "data: a\n\ndata: b\r\n", [{"data": "a"}, {"data": "b"}]),
         ("events()", "id: 1\r\ndata\r\ndata:  é\r\n\r\n:x\n\n", [{"id": "1", "data": "\n é"}]),
     ],
 )
@@ -384,6 +435,11 @@ def test_a_server_that_repeats_itself_ends_the_list(run, call, answer):
     assert ("repeats" in error["message"], count) == (True, 2)
 
 
+def test_a_list_does_not_end_quietly_while_the_server_has_more(run):
+    error = run("return failure(Array.fromAsync(api.listPetsAll()))", page({"data": [{}], "has_more": True}))
+    assert "has more pages" in error["message"]
+
+
 def test_a_page_on_another_origin_gets_no_credentials(run):
     code = """
         const linking = (nextLink) => ({ json: { value: [], nextLink } });
@@ -419,6 +475,15 @@ def test_a_file_is_sent_again_and_a_stream_is_not(run):
         const error = await failure(api.replace({ body: new Blob(["stream"]).stream() }));
         return [error.status, seen.map((one) => one.body)];"""
     assert run(code, busy(), {}, busy()) == [503, ["file", "file", "stream"]]
+
+
+def test_a_browser_is_given_a_stream_as_a_file(run):
+    code = """
+        const echo = async (_, { body }) => Response.json(await body.text());
+        globalThis.location = { href: home };
+        const call = api.replace({ body: new Blob(["stream"]).stream() }, { fetch: echo });
+        return call.finally(() => delete globalThis.location);"""
+    assert run(code) == "stream"
 
 
 def test_an_integer_is_exact_or_an_error(run):

@@ -97,7 +97,9 @@ def check_feed(http, name):
     assert content.decode() == first + failure
 
 
-def check_server(address):
+def check_server(address, untyped=()):
+    """`untyped` names the cases for whose values the server has no model, and so sends them whole."""
+
     def answer(name, **body):
         response = http.post(f"/{name}", json=body, headers={"Accept": "application/json"})
         return response.headers["content-type"].partition(";")[0], response.text
@@ -109,6 +111,5 @@ def check_server(address):
         assert [answer("chat"), answer("chat", stream=True)] == [("application/json", shown("Ada")), events]
         assert [answer("speak"), answer("speak", stream_format="sse")] == [(BYTES, "ab"), events]
         assert [http.post("/download").content == FILE for _ in range(2)] == [True, True]
-        assert (reflected := http.post("/reflect", json=undeclared.GIVEN).json()) == undeclared.SENT, (
-            reflected
-        )
+        sent = undeclared.SENT | {name: undeclared.GIVEN[name] for name in untyped}
+        assert (reflected := http.post("/reflect", json=undeclared.GIVEN).json()) == sent, reflected

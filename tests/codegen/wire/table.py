@@ -221,7 +221,7 @@ ANSWERS = [
         "events",
         {"text/event-stream": {"itemSchema": record(data=TEXT | {"contentSchema": ref("Scan")})}},
         "text/event-stream; charset=utf-8",
-        f"\ufeff: ping\r\n\r\ndata:{OSLO}\r\nother: 1\r\n\r\ndata: cut",
+        f"\ufeff: ping\r\n\r\ndata:{OSLO}\r\nother: 1\r\n\r\n: pi",
         [{"data": SCANS[0]}],
     ),
     Answer(

@@ -193,7 +193,7 @@ def test_spring_reads_the_requests_and_streams(tmp_path):
         port = int(process.stdout.readline())
         assert [exchange(port, "/v1", call) for call in SENT] == list(map(answer_to, SENT))
         received = [json.loads(process.stdout.readline()) for _ in SENT]
-        streams.check_server(f"http://127.0.0.1:{port}/v1")
+        streams.check_server(f"http://127.0.0.1:{port}/v1", untyped=["matched"])
 
     assert received == [[call.id, list(call.input.values())] for call in SENT]
 

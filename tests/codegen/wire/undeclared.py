@@ -18,7 +18,11 @@ SCHEMAS = {
     "Chain": record(next=ref("Chain")),
     "Round": needing(kind={"const": "round"}, radius=TEXT),
     "Square": needing(kind={"const": "square"}, side=TEXT),
+    "Vessel": needing(kind=TEXT) | {"discriminator": {"propertyName": "kind"}},
+    "Ship": {"allOf": [ref("Vessel"), record(masts=TEXT, code=TEXT | {"writeOnly": True})]},
+    "Ferry": {"allOf": [ref("Ship"), record(cars=TEXT)]},
 }
+FERRY = {"kind": "Ferry", "masts": "1", "cars": "2"}
 CASES = {
     "closed": (TAG, MORE, SHOWN),
     "listed": ({"type": "array", "items": TAG}, [MORE], [SHOWN]),
@@ -28,6 +32,8 @@ CASES = {
     "open": (record(a=TAG) | {"additionalProperties": True}, {"a": MORE, "b": MORE}, {"a": SHOWN, "b": MORE}),
     "mapped": ({"type": "object", "additionalProperties": TAG}, {"a": MORE}, {"a": SHOWN}),
     "patterned": (record(a=TEXT) | {"patternProperties": {"^x-": TEXT}}, {"x-b": "b"}, {"x-b": "b"}),
+    "matched": ({"type": "object", "patternProperties": {"^x-": TAG}}, {"x-b": MORE}, {"x-b": SHOWN}),
+    "subtype": (ref("Vessel"), FERRY | {"code": "a", "more": 1}, FERRY),
     "bare": ({"type": "object"}, MORE, MORE),
     "required": ({"type": "object", "required": ["text"]}, MORE, MORE),
     "described": ({"allOf": [ref("Texted"), record(b=TEXT)]}, MORE | {"b": "b"}, SHOWN | {"b": "b"}),

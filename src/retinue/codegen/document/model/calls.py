@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _IDEMPOTENT = ("get", "head", "options", "trace", "query", "put", "delete")
 _IDEMPOTENCY_HEADER = re.compile(r"(?i)(?:.*[-_])?idempoten(?:cy|ce|t)[-_]?(?:key|token|id)")
+_SOME_UUID = "0f8fad5b-d9cb-469f-a165-70867728950e"
 _STREAM_PARAMETER = re.compile(r"(?i)stream(?:ing|_?format)?")
 
 
@@ -46,7 +47,8 @@ def call_of(document: "Document", operation: Operation) -> Call:
     """Describe a call. Raises `ValueError` if the operation's settings do not fit it."""
     settings, wire = operation.call_settings, document.wire(operation)
     is_idempotent = operation.method in _IDEMPOTENT
-    declared = (slot.name for slot in wire.at("header") if _IDEMPOTENCY_HEADER.fullmatch(slot.name))
+    keys = (slot for slot in wire.at("header") if _IDEMPOTENCY_HEADER.fullmatch(slot.name))
+    declared = (slot.name for slot in keys if _takes_uuid(document, slot.schema))
     statuses = {reply.status for reply in wire.replies}
     has_success = any(status.startswith("2") for status in statuses)
     return Call(
@@ -57,6 +59,17 @@ def call_of(document: "Document", operation: Operation) -> Call:
         switch=_switch(document, operation),
         paging=paging_of(document, operation),
     )
+
+
+def _takes_uuid(document: "Document", schema: Schema) -> bool:
+    """Whether a client's own key would fit. Otherwise it would make the server refuse every call."""
+    from retinue.codegen.document.matching import SearchLimitError
+    from retinue.codegen.document.model.judging import SchemaValidator  # it imports `Document`
+
+    try:
+        return SchemaValidator(document).fits(schema, _SOME_UUID)
+    except SearchLimitError:
+        return False
 
 
 def _switch(document: "Document", operation: Operation) -> StreamSwitch | None:

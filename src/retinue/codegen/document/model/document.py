@@ -71,6 +71,12 @@ class Document(Struct, frozen=True, eq=False, dict=True):
         )
         return {place[1]: self.renamed_fields[place] for place in places if place in self.renamed_fields}
 
+    def is_write_only(self, schema: Schema) -> bool:
+        """Return whether a property is `writeOnly`, itself or through the model that it refers to."""
+        if schema.notes and schema.notes.write_only:
+            return True
+        return isinstance(schema, Ref) and self.is_write_only(self.models[schema.target].schema)
+
     def own_type(self, subject: Model | Schema) -> OwnType:
         """Return the user's types for a model, or for a schema's format. Where there is none, it is empty."""
         if isinstance(subject, String | Number):

@@ -30,6 +30,8 @@ _OFFSET = re.compile("(page)?offset|skip|startat")
 _LIMIT = re.compile("(page)?(limit|size)|perpage|top|take|count|maxresults")
 _PAGE = re.compile("page(number|num|no|index)?")
 _TOTAL_PAGES = re.compile("totalpages|pagecount|numpages")
+_ABOUT_PAGES = re.compile("pag|count|total|limit|offset|size|next|prev|first|last|link|meta|result|error")
+_MAX_OTHER_FIELDS = 4
 _SAYS_URL = re.compile(r"(?i)\b(ur[li]|link)\b")
 _SAYS_CURSOR = re.compile(r"(?i)\b(cursor|token)\b")
 
@@ -97,7 +99,9 @@ class _Finder:
             "offset": self._by_offset,
             "page": self._by_page,
         }
-        chosen = [styles[self._settings.paging]] if self._settings.paging else styles.values()
+        if self._settings.paging:
+            return styles[self._settings.paging]()
+        chosen = [self._by_cursor] if self._is_a_record else styles.values()
         return next(filter(None, (find() for find in chosen)), None)
 
     def _by_cursor(self) -> Paging | None:
@@ -139,7 +143,11 @@ class _Finder:
         is_sure = self._settings.paging or self._settings.page_param or self._input(_LIMIT, "integer")
         if not (parameter and is_sure):
             return None
-        return self._paging("offset", parameter=parameter, first=self._first(parameter) or 0)
+        # With only a `minimum` of 1, the first item may have the offset 1, or none.
+        first = self._first(parameter, by_minimum=False)
+        if first is None and self._first(parameter) and not self._settings.paging:
+            return None
+        return self._paging("offset", parameter=parameter, first=first or 0)
 
     def _by_page(self) -> Paging | None:
         if not (parameter := self._counter(_PAGE, "page")):
@@ -170,13 +178,13 @@ class _Finder:
             return keys if self._settings.paging or pattern.fullmatch(_bare(keys[-1])) else ()
         return self._input(pattern, "integer") if self._may_count(style) else ()
 
-    def _first(self, parameter: Keys) -> int | None:
+    def _first(self, parameter: Keys, *, by_minimum: bool = True) -> int | None:
         if self._settings.first_page is not None or parameter not in self._inputs:
             return self._settings.first_page
         for schema in self._document.unfolded(self._inputs[parameter]):
             if schema.notes and type(schema.notes.default) is int and schema.notes.default in (0, 1):
                 return schema.notes.default
-            if isinstance(schema, Number) and schema.minimum == 1:
+            if by_minimum and isinstance(schema, Number) and schema.minimum == 1:
                 return 1
         return None
 
@@ -194,6 +202,21 @@ class _Finder:
     @cached_property
     def _has_next(self) -> Keys:
         return self._given(self._settings.has_next, "has_next") or self._output(_HAS_NEXT, "boolean")
+
+    @property
+    def _is_a_record(self) -> bool:
+        """Whether the list looks like one of a record's many properties, such as its tags."""
+        keys, settings = self._list[0] if self._list else (), self._settings
+        if (
+            not keys
+            or _bare(keys[-1]) in _ITEMS
+            or settings.items
+            or settings.page_param
+            or settings.next_page
+        ):
+            return False
+        beside = [one[-1] for one in self._outputs if one[:-1] == keys[:-1] and one != keys]
+        return sum(not _ABOUT_PAGES.search(_bare(name)) for name in beside) > _MAX_OTHER_FIELDS
 
     @property
     def _item(self) -> Schema | None:

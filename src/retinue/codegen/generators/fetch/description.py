@@ -16,6 +16,7 @@ from retinue.codegen.authoring import (
     Slot,
     Snippet,
     String,
+    fields_of,
     listed,
     quoted,
 )
@@ -68,6 +69,8 @@ class Description:
             finish.append(self._name("request.accept"))
         if header := self._call.idempotency_header:
             finish.append(self._step("request.idempotent", quoted(header)))
+        if operation.method not in ("get", "head") or not self._call.repeatable:
+            finish.append(self._name("request.redirects"))
         return [*members, *self._accept(), *self._steps(write, finish), *self._reading()]
 
     def of_query(self) -> list[Snippet]:
@@ -190,11 +193,23 @@ class Description:
         ]
 
     def _switch(self) -> list[Snippet]:
+        steps = [self._name("responses.whole")] if self._may_stream_undeclared() else []
         if not (switch := self._call.switch):
-            return []
+            return steps
         keys, value = literal(input_keys(self._operation, switch.parameter)), literal(switch.value)
         usual = value if streams_by_default(self._document, self._operation, switch) else ""
-        return [self._step("streams.when", keys, value, self._reply(switch.payload), usual)]
+        return [*steps, self._step("streams.when", keys, value, self._reply(switch.payload), usual)]
+
+    def _may_stream_undeclared(self) -> bool:
+        """Whether the result is JSON, although the operation has the input `stream`."""
+        names = {slot.name for slot in self._wire.at("query")}
+        if self._bodies and (model := self._bodies[0].model):
+            names.update(fields_of(self._document, model.schema))
+        if "stream" not in names:
+            return False
+        successes = (reply for reply in replies_of(self._document, self._operation) if reply.success)
+        payloads = [one for reply in successes for one in reply.payloads]
+        return bool(payloads) and all(one.medium == "json" and not one.framing for one in payloads)
 
     def _body(self) -> list[Snippet]:
         projection, bodies = self._projection, self._bodies

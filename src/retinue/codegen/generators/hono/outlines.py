@@ -25,11 +25,11 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators.hono.signature import INFO
 from retinue.codegen.generators.typescript_wire import record
-from retinue.codegen.lang.typescript import INDENT, ModelProjection, key, literal
+from retinue.codegen.lang.typescript import INDENT, ModelProjection, key, literal, patterns
 
 _OUTLINES = "outlines/models.ts"
 _NESTED = Array | Checked | Object | Union
-_ANYTHING, _SCALAR = "trimming.anything", "null"
+_ANYTHING, _SCALAR, _NEVER = "trimming.anything", "null", "[]"
 
 
 def outline_member(projection: Projection[Any], payload: Payload) -> list[Snippet]:
@@ -82,15 +82,29 @@ class ModelOutline(ModelProjection):
         return listed("[", codes, "]", INDENT) if len(codes) > 1 else next(iter(codes), _SCALAR)
 
     def _object(self, schema: Object) -> Snippet:
-        members = [_fields({name: self._code(part) for name, part in schema.properties.items()})]
+        # A reply's own model has no `writeOnly` properties, but a subtype that stands in for it does.
+        fields = {
+            name: _NEVER if self.document.is_write_only(part) else self._code(part)
+            for name, part in schema.properties.items()
+        }
+        members = [_fields(fields)]
         if schema.base:
             members.append(f"base: {self._code(schema.base)}")
-        if extra_fields(self.document, schema) is None:
-            others = [part for _, part in schema.patterns]
-            if not isinstance(schema.additional, Nothing):
-                others.append(schema.additional or Anything(schema.at))
-            members.append(f"others: {self._either(others)}")
-        return record(members)
+        if schema.patterns:
+            pairs = [f"[{patterns.literal(names)}, {self._code(part)}]" for names, part in schema.patterns]
+            members.append(listed("patterns: [", pairs, "]", INDENT))
+        if extra_fields(self.document, schema) is None and not isinstance(schema.additional, Nothing):
+            members.append(f"others: {self._code(schema.additional) if schema.additional else _ANYTHING}")
+        return record([*members, *self._subtypes(schema)])
+
+    def _subtypes(self, schema: Object) -> list[Snippet]:
+        tag, places = self.document.subtypes.get(schema.at, ("", {}))
+        cases = [
+            f"[{literal([value])}, () => {self.insert(ModelOutline, self.document.models[at])}]"
+            for value, at in places.items()
+            if at in self.document.models
+        ]
+        return [f"tag: {quoted(tag)}", listed("subtypes: [", cases, "]", INDENT)] if cases else []
 
     def _union(self, union: Union) -> Snippet:
         if not (selection := self.document.selection(union)):

@@ -3,18 +3,25 @@
 /** A value that may have any fields. */
 export const anything = Symbol();
 
-/** Which fields a value may have. Null is a scalar, an array holds alternatives, and a function refers to a model. */
+/**
+ * Which fields a value may have. Null is a scalar, and a function refers to a model.
+ * An array holds alternatives, so a field with an empty one is never sent.
+ */
 export type Outline = null | typeof anything | Nested | readonly Outline[] | (() => Outline);
 
 interface Nested {
   fields?: Record<string, Outline>;
   base?: () => Outline;
+  patterns?: readonly (readonly [names: RegExp, outline: Outline])[];
   others?: Outline;
   items?: Outline;
-  /** The field that selects one of a union's `members`, and the values that select each. */
+  /** The field that selects one of a union's `members`, or of an object's `subtypes`. */
   tag?: string;
-  members?: readonly (readonly [values: readonly string[], outline: Outline])[];
+  members?: Cases;
+  subtypes?: Cases;
 }
+
+type Cases = readonly (readonly [values: readonly string[], outline: Outline])[];
 
 const isList = (outline: Outline): outline is readonly Outline[] => Array.isArray(outline);
 
@@ -28,9 +35,9 @@ function alternatives(outlines: readonly Outline[], value: Record<string, unknow
     if (typeof one === "function") pending.add(one());
     else if (isList(one)) for (const member of one) pending.add(member);
     else {
-      const named = one.members?.find(([values]) => values.includes(value[one.tag ?? ""] as string));
+      const named = (one.members ?? one.subtypes)?.find(([values]) => values.includes(value[one.tag ?? ""] as string));
       for (const [, member] of named ? [named] : (one.members ?? [])) pending.add(member);
-      found.push(one);
+      if (!(named && one.subtypes)) found.push(one); // a subtype replaces its parent, which may allow more
     }
   }
   return found;
@@ -41,6 +48,14 @@ function fieldOf(outline: Outline, name: string): Outline | undefined {
   if (outline === null || outline === anything || isList(outline)) return undefined;
   if (outline.fields && {}.hasOwnProperty.call(outline.fields, name)) return outline.fields[name];
   return name === outline.tag ? null : outline.base && fieldOf(outline.base, name);
+}
+
+/** Returns the outlines that a field may have. There are none if it is to be left out. */
+function outlinesOf(owner: Nested, name: string): readonly Outline[] {
+  const field = fieldOf(owner, name);
+  if (field !== undefined) return isList(field) ? field : [field];
+  const matching = (owner.patterns ?? []).filter(([names]) => names.test(name)).map(([, outline]) => outline);
+  return matching.length || owner.others === undefined ? matching : [owner.others];
 }
 
 /** A field stays if any of the outlines has it. All are followed at once, so nested unions take linear time. */
@@ -57,10 +72,7 @@ export function trimmed(given: unknown, outlines: readonly Outline[]): unknown {
   if (!nested?.some((one) => one.fields)) return value;
   return Object.fromEntries(
     Object.entries(value).flatMap(([name, member]) => {
-      const inside = nested.flatMap((one): Outline[] => {
-        const field = fieldOf(one, name);
-        return field !== undefined ? [field] : one.others !== undefined ? [one.others] : [];
-      });
+      const inside = nested.flatMap((one) => outlinesOf(one, name));
       return inside.length ? [[name, trimmed(member, inside)]] : [];
     }),
   );

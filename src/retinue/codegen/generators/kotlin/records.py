@@ -218,13 +218,33 @@ class DataClassRenderer:
         projection = self._projection
         getter = use(projection, "JsonAnyGetter")
         fields = extra_fields(projection.document, wrapped if isinstance(wrapped, Checked) else self._schema)
-        if fields is None:
+        of_subtypes = self._subtype_fields()
+        if fields is None or of_subtypes is None:
             return [getter]
-        names = [*fields, *([""] if "" in projection.document.properties(self._schema) else [])]
+        names = [
+            *dict.fromkeys([*fields, *of_subtypes]),
+            *([""] if "" in projection.document.properties(self._schema) else []),
+        ]
         mark = use(projection, "Undeclared")
         if names:
             mark = call(mark, [call(use(projection, "JsonIncludeProperties"), map(literal, names))])
         return [getter, mark]
+
+    def _subtype_fields(self) -> list[str] | None:
+        """Return the properties that the object's subtypes add, or None if one of those allows any.
+
+        A data class has no subclasses, so it holds these among its unknown keys.
+        """
+        document = self._projection.document
+        _, places = document.subtypes.get(self._schema.at, ("", {}))
+        models = [document.models[at] for at in dict.fromkeys(places.values()) if at in document.models]
+        records = [one for model in models for one in document.objects(model.schema)]
+        if any(extra_fields(document, one) is None for one in records):
+            return None
+        parts = [pair for one in records for pair in document.properties(one).items()]
+        hidden = {name for name, part in parts if document.is_write_only(part)}
+        own = document.properties(self._schema)
+        return [name for name, _ in parts if name not in hidden and name not in own]
 
     @property
     def _is_parameter_group(self) -> bool:

@@ -6,6 +6,7 @@ type ServerEvent = { event?: string; id?: string; retry?: number; data?: unknown
 type RawEvent = ServerEvent & { data: string };
 
 const LINE_END = /\r\n|[\r\n]/;
+const DONE = "[DONE]";
 
 function bounded(length: number): void {
   if (length > MAX_ITEM_LENGTH) throw new RangeError(`An item is longer than ${MAX_ITEM_LENGTH} characters.`);
@@ -79,17 +80,17 @@ export const lines = (): Framing =>
 export const records = (): Framing =>
   framing(recordReader, (type, json) => ({ type, item: (value) => `\x1e${json(value ?? null)}\n`, end: "" }));
 
-/** Returns a function that yields each event that has data and that a chunk ends with an empty line. */
-function eventSplitter(): (chunk: Uint8Array) => Generator<RawEvent> {
-  const { split } = splitter(LINE_END, "");
+/** Cuts bytes into the events that have data. */
+function eventSplitter() {
+  const { split, rest } = splitter(LINE_END, "");
   let event: ServerEvent = {};
   let data: string | undefined;
-  return function* (chunk) {
-    for (const line of split(chunk)) {
+  function* ended(lines: string[]): Generator<RawEvent> {
+    for (const line of lines) {
       if (!line) {
-        const ended = data === undefined ? undefined : Object.assign(event, { data });
+        const whole = data === undefined ? undefined : Object.assign(event, { data });
         [event, data] = [{}, undefined];
-        if (ended) yield ended;
+        if (whole) yield whole;
         continue;
       }
       const colon = line.indexOf(":");
@@ -99,8 +100,21 @@ function eventSplitter(): (chunk: Uint8Array) => Generator<RawEvent> {
       else if (name === "event" || name === "id") event[name] = value;
       else if (name === "retry" && /^\d+$/.test(value)) event.retry = Number(value);
     }
+  }
+  return {
+    feed: (chunk: Uint8Array) => ended(split(chunk)),
+    /** Some servers leave out the last empty line. A body that ends within a line was cut, unless its data is whole. */
+    finish(): RawEvent[] {
+      const line = rest();
+      const last = [...ended([line, ""])];
+      if (/^[^:]/.test(line.trim()) && !last.some(({ data }) => isWhole(data))) throw new Error("It ends within an event.");
+      return last;
+    },
   };
 }
+
+const isWhole = (data: string) =>
+  data.trim() === DONE || typeof parsedOrText(data, (text) => JSON.parse(text)) === "object";
 
 /** Keeps what is not JSON, such as the `[DONE]` with which many streams end. */
 function parsedOrText(text: string, parse: Parse): unknown {
@@ -117,15 +131,13 @@ export function events(...withJson: string[]): Framing {
   const hasJson = ({ event }: ServerEvent) => withJson.includes("*") || withJson.includes(event ?? "message");
 
   function reader(_: string, parse: Parse): Reader {
-    const split = eventSplitter();
-    return {
-      *feed(chunk) {
-        for (const event of split(chunk)) {
-          yield hasJson(event) ? { ...event, data: parsedOrText(event.data, (text) => parse(text, "data")) } : event;
-        }
-      },
-      finish: () => [],
-    };
+    const { feed, finish } = eventSplitter();
+    function* parsed(ended: Iterable<RawEvent>) {
+      for (const event of ended) {
+        yield hasJson(event) ? { ...event, data: parsedOrText(event.data, (text) => parse(text, "data")) } : event;
+      }
+    }
+    return { feed: (chunk) => parsed(feed(chunk)), finish: () => parsed(finish()) };
   }
 
   function written(event: ServerEvent, json: (value: unknown) => string): string {
@@ -158,19 +170,20 @@ export function data(declared: Declared = {}): Framing {
   }
 
   function reader(_: string, parse: Parse): Reader {
-    const split = eventSplitter();
+    const { feed, finish } = eventSplitter();
+    function* parsed(ended: Iterable<RawEvent>) {
+      for (const event of ended) {
+        const text = event.data.trim();
+        if (text === DONE) return void (self.isDone = true);
+        if (!text && event.event !== "error") continue;
+        const item = event.event === "error" ? parsedOrText(text, parse) : parse(text);
+        if (isError(event, Object(item))) throw new ReportedError(item);
+        yield item;
+      }
+    }
     const self: Reader = {
-      *feed(chunk) {
-        for (const event of self.isDone ? [] : split(chunk)) {
-          const text = event.data.trim();
-          if (text === "[DONE]") return void (self.isDone = true);
-          if (!text && event.event !== "error") continue;
-          const item = event.event === "error" ? parsedOrText(text, parse) : parse(text);
-          if (isError(event, Object(item))) throw new ReportedError(item);
-          yield item;
-        }
-      },
-      finish: () => [],
+      feed: (chunk) => (self.isDone ? [] : parsed(feed(chunk))),
+      finish: () => (self.isDone ? [] : parsed(finish())),
     };
     return self;
   }

@@ -29,6 +29,16 @@ export const query =
     const pair = `${percent(name)}=${percent(key)}`;
     exchange.query.push(pair);
     (exchange.keys ??= []).push(pair);
+    // An error has its response, whose address would take the key into logs.
+    const { fetch: perform = fetch } = exchange.options;
+    exchange.options.fetch = async (url, init) => {
+      const response = await perform(url, init);
+      const value = response.url.replace(/\?([^#]*)/, (_, search: string) => {
+        const others = search.split("&").filter((one) => one !== pair);
+        return others.length ? `?${others.join("&")}` : "";
+      });
+      return Object.defineProperty(response, "url", { value, configurable: true });
+    };
   };
 
 export const cookie =

@@ -22,11 +22,14 @@ function restartTimer(exchange: Exchange, limit: number): void {
   if (limit > 0 && limit < 2 ** 31) exchange.timer = setTimeout(expire, limit);
 }
 
+const withTimeFor = (size: number, limit: number) =>
+  limit > 0 ? limit + Math.floor(size / SLOW_BYTES_PER_MILLISECOND) : 0;
+
 /** Sends the body in chunks, each of which starts the time limit again. */
 function inChunks(exchange: Exchange, limit: number): void {
   const { options, body: whole } = exchange;
   const { fetch: perform = fetch } = options;
-  options.fetch = (url, init) => {
+  options.fetch = async (url, init) => {
     if (init.body !== whole) return perform(url, init);
     const reader = (whole instanceof Blob ? whole.stream() : (whole as ReadableStream<Uint8Array>)).getReader();
     let isAnswered = false;
@@ -39,6 +42,12 @@ function inChunks(exchange: Exchange, limit: number): void {
       },
       cancel: (reason) => reader.cancel(reason),
     });
+    if (page()) {
+      // Chromium streams a request only over HTTP/2, and other browsers send "[object ReadableStream]".
+      const collected = await new Response(body.pipeThrough(new TransformStream(), { signal: exchange.signal })).blob();
+      restartTimer(exchange, withTimeFor(collected.size, limit));
+      return perform(url, { ...init, body: collected });
+    }
     const headers = new Headers(init.headers);
     if (whole instanceof Blob) headers.set("Content-Length", `${whole.size}`);
     // `fetch` keeps a copy of all that it sends, unless it has no window and must refuse redirects.
@@ -62,5 +71,5 @@ export const write =
     const { timeout = 30_000 } = exchange.options;
     if (isStream) exchange.options.maxRetries = 0;
     if (isStream || (size > LARGE_BYTES && !page())) inChunks(exchange, timeout);
-    else if (timeout > 0) exchange.options.timeout = timeout + Math.floor(size / SLOW_BYTES_PER_MILLISECOND);
+    else exchange.options.timeout = withTimeFor(size, timeout);
   };

@@ -1,7 +1,7 @@
 // Sends GraphQL queries.
 
 import { ApiError, type Call, type ErrorKind, type Options } from "./client.js";
-import { json } from "./request.js";
+import { json, redirects } from "./request.js";
 import { failure, readJson, send, type Exchange, type Read, type Step } from "./transport.js";
 import { own } from "./wire.js";
 
@@ -59,6 +59,6 @@ export function ask<Data, Failed>(
     return value;
   };
   const accept = "application/graphql-response+json, application/json";
-  const operation = { method: "POST", path: "", label: field, accept, finish: [wrap, json], read };
+  const operation = { method: "POST", path: "", label: field, accept, finish: [wrap, json, redirects], read };
   return send({ body: variables }, options, { ...operation, ...rest });
 }

@@ -107,8 +107,8 @@ export const token =
       if (response.status !== 401 || isRenewed || headers.get("Authorization") !== `Bearer ${sent}`) return response;
       isRenewed = true;
       entry.until = 0;
-      // A body that went as a stream is used up, and only the next call gains.
-      if (init.body instanceof ReadableStream) return response;
+      // Only the next call gains if the body is used up, or if a write has arrived and the browser was redirected.
+      if (init.body instanceof ReadableStream || (response.redirected && !exchange.repeatable)) return response;
       await response.body?.cancel();
       bearer(exchange, await entryFor({ ...exchange, options }, url, client).token, scopes);
       headers.set("Authorization", exchange.headers.get("Authorization")!);

@@ -3,7 +3,7 @@
 import { ApiError, type Call, type Items, type Options } from "./client.js";
 import { json } from "./encoding.js";
 import { uuid } from "./request.js";
-import { headersFor, type Choices, type Step } from "./transport.js";
+import { publicHeaders, type Choices, type Step } from "./transport.js";
 
 type Keys = readonly string[];
 
@@ -99,7 +99,7 @@ const goTo =
       const missing = exchange.keys?.filter((pair) => !url.searchParams.has(decodeURIComponent(pair.split("=")[0]!)));
       url.search = [url.search.slice(1), ...(missing ?? [])].filter(Boolean).join("&");
     } else {
-      exchange.headers = headersFor(exchange.headers, false);
+      exchange.headers = publicHeaders(exchange.headers);
       exchange.options.credentials = "omit";
     }
     exchange.url = url;
@@ -146,6 +146,9 @@ export function all<Item, Page>(
       const content = isCounted ? json(itemsOf(paging, page)) : undefined;
       if (isCounted && content === before) throw repeated("a page", page);
       yield page as Page;
+      if (next === undefined && at(page, paging.hasNext) === true) {
+        throw new ApiError("response", "The server has more pages, but does not say how to reach them.", { body: page });
+      }
       if (next === undefined) return;
       if (seen.has(next)) throw repeated("a cursor or an address", page);
       if (!isCounted) seen.add(next);

@@ -92,6 +92,29 @@ export const server =
     exchange.options.baseUrl ??= url.replace(/\{([^{}]+)\}/g, filled);
   };
 
+function asGet(init: RequestInit): RequestInit {
+  const headers = new Headers(init.headers);
+  headers.delete("Content-Type");
+  return { ...init, method: "GET", headers, body: null };
+}
+
+/**
+ * Handles the redirects of a request that may have an effect. A 303, or a POST's 301 or 302, leads to a GET.
+ * Any redirect shows that the request arrived, so a later 429 is no reason to send it again.
+ */
+export const redirects: Step = (exchange) => {
+  const { options, method } = exchange;
+  const { fetch: perform = fetch } = options;
+  let tryThatGets: unknown; // each try has a signal of its own
+  options.fetch = async (url, init) => {
+    const response = await perform(url, tryThatGets === init.signal ? asGet(init) : init);
+    const { status, redirected } = response;
+    if (status === 303 || (method === "POST" && (status === 301 || status === 302))) tryThatGets = init.signal;
+    if (!exchange.repeatable && (redirected || (status >= 300 && status < 400))) options.maxRetries = 0;
+    return response;
+  };
+};
+
 /** Returns a random UUID. `crypto.randomUUID` is missing on pages without HTTPS. */
 export function uuid(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));

@@ -1,6 +1,6 @@
 // Reads a response that may be something other than JSON, by its status and its `Content-Type`.
 
-import { failure, wait, type Exchange, type Read } from "./transport.js";
+import { failure, readJson, wait, type Exchange, type Read, type Step } from "./transport.js";
 import { essence, forStatus, forType, textOf, type Payload } from "./wire.js";
 
 export interface Reply extends Payload {
@@ -77,3 +77,15 @@ export const read =
     reply?.check?.(exchange, response, body);
     return body;
   };
+
+/** Explains a stream where the result is a whole body, for an operation whose input can ask for one. */
+export const whole: Step = (exchange) => {
+  const { read = readJson } = exchange;
+  exchange.read = async (_, response) => {
+    const type = essence(response.headers.get("Content-Type") ?? "");
+    if (!response.ok || type !== "text/event-stream") return read(exchange, response);
+    await response.body?.cancel();
+    const summary = "the response is an event stream, which the API's document does not declare for this call";
+    throw failure(exchange, "response", `${summary}. Read it with \`raw()\`.`, { response });
+  };
+};

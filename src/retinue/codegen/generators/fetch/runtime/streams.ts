@@ -45,9 +45,9 @@ async function* itemsOf(exchange: Exchange, response: Response, reply: Reply, so
 export async function open(exchange: Exchange, response: Response, reply: Reply): Promise<Stream<unknown>> {
   const type = essence(response.headers.get("Content-Type") ?? "");
   // Anything is a valid event stream, so a whole answer would pass for one without events.
-  if (type === "text/html" || (type === "application/json" && essence(reply.type) === "text/event-stream")) {
+  if (type === "text/html" || (/[/+]json$/.test(type) && essence(reply.type) === "text/event-stream")) {
     const body = await readJson(exchange, response);
-    throw failure(exchange, "response", `the response is ${type}, and no stream`, { response, body });
+    throw failure(exchange, "response", `the response is ${type} and no stream, see \`error.body\``, { response, body });
   }
   const source = (response.body ?? new Blob().stream()).getReader();
   const items = itemsOf(exchange, response, reply, source);

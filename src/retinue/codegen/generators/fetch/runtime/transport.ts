@@ -60,12 +60,14 @@ export const page = (): string | undefined => (globalThis as { location?: { href
 const headerOf = (response: Response | undefined, name: string) => response?.headers.get(name) ?? "";
 
 /** Returns the words of an error, or the server's own from a body. HTML is no message. */
-const explanation = (value: any): string | undefined =>
-  typeof value === "string"
-    ? value.replace(/^\s*<.*|\p{C}+/gsu, " ").trim().slice(0, 300)
-    : ["cause", "message", "error_description", "detail", "msg", "error", "title", "errors", "body", 0]
-        .map((key) => value?.[key] && explanation(value[key]))
-        .find(Boolean);
+function explanation(value: any): string | undefined {
+  // FastAPI lists each problem with its location.
+  if (value?.[0]?.loc) value = value.map((one: any) => `${[one.loc].flat().join(".")}: ${one.msg}`).join("; ");
+  if (typeof value === "string") return value.replace(/^\s*<.*|\p{C}+/gsu, " ").trim().slice(0, 300);
+  return ["cause", "message", "error_description", "detail", "msg", "error", "title", "errors", "body", 0]
+    .map((key) => value?.[key] && explanation(value[key]))
+    .find(Boolean);
+}
 
 /** Returns an error whose message ends with what its cause or else its body says. */
 export const failure = ({ label }: Exchange, kind: ErrorKind, summary: string | number, details?: Details) =>
@@ -119,11 +121,9 @@ async function prepare(exchange: Exchange, given: Choices): Promise<void> {
   for (const step of steps.flat()) await step?.(exchange);
 }
 
-/** Returns a copy of the headers. Another origin gets only those that cannot be secret. */
-export const headersFor = (headers: Headers, isSameOrigin: boolean): Headers =>
-  new Headers(
-    [...(headers as any)].filter(([name]) => isSameOrigin || /^(accept|content-type|range|user-agent)$/.test(name)),
-  );
+/** Returns the headers that cannot be secret, which are all that another origin gets. */
+export const publicHeaders = (headers: Headers): Headers =>
+  new Headers([...(headers as any)].filter(([name]) => /^(accept|content-type|range|user-agent)$/.test(name)));
 
 /** Sends the request. `fetch` would take most headers to another origin, so only a browser follows redirects. */
 async function deliver(exchange: Exchange): Promise<Response> {
@@ -135,17 +135,11 @@ async function deliver(exchange: Exchange): Promise<Response> {
       exchange,
       perform(url.href, { ...init, method, headers, body, signal, redirect } as RequestInit),
     );
-    const { status } = response;
-    const location = /30[12378]/.test(`${status}`) && headerOf(response, "Location");
+    const location = /30[12378]/.test(`${response.status}`) && headerOf(response, "Location");
     const next = location && new URL(location, url);
     if (!next || redirects === 20 || !/^https?:/.test(next.href)) return response;
     await response.body?.cancel();
-    headers = headersFor(headers, next.origin === url.origin);
-    if (status === 303 ? method !== "HEAD" : status < 303 && method === "POST") {
-      method = "GET";
-      body = undefined;
-      headers.delete("Content-Type");
-    }
+    if (next.origin !== url.origin) headers = publicHeaders(headers);
     url = next;
   }
 }
