@@ -151,6 +151,10 @@ CALLS = [
         {"it": PAGE},
         SORTED,
     ),
+    *(
+        with_body(name, "POST", FORM, {"schema": record(it={"anyOf": [TEXT, ref("Scan")]})}, {"it": it}, sent)
+        for name, it, sent in [("mixedtext", "auto", "it=auto"), ("mixed", SCANS[0], "it%5Btown%5D=Oslo")]
+    ),
     with_body("echoplain", "POST", "text/plain", {"schema": ref("Scan")}, SCANS[0], '{"town":"Oslo"}'),
     with_body(
         "echojson", "POST", "text/json", {"$ref": "#/components/mediaTypes/Scan"}, SCANS[0], '{"town":"Oslo"}'

@@ -375,7 +375,10 @@ def _field(name: str, schema: Schema, shape: Shape, encoding: Encoding, required
     inner = shape.items if shape.kind == "array" and shape.items else shape
     is_nested = all(one.kind in ("object", "array") for one in inner.options or [inner])
     is_json = inner.kind != "file" and not is_styled and (_is_json(media_type) if media_type else is_nested)
-    style = encoding.style or "form"
+    # JSON would quote the other members of such a union, and `form` would lose the object's name.
+    kinds = {one.kind for one in shape.options}
+    is_mixed = "object" in kinds and kinds.isdisjoint(("array", "file")) and not (is_styled or is_json)
+    style = encoding.style or ("deepObject" if is_mixed else "form")
     return Slot(
         at=schema.at,
         name=name,
