@@ -93,8 +93,10 @@ class ModelOutline(ModelProjection):
         if schema.patterns:
             pairs = [f"[{patterns.literal(names)}, {self._code(part)}]" for names, part in schema.patterns]
             members.append(listed("patterns: [", pairs, "]", INDENT))
-        if extra_fields(self.document, schema) is None and not isinstance(schema.additional, Nothing):
-            members.append(f"others: {self._code(schema.additional) if schema.additional else _ANYTHING}")
+        others = schema.additional or Anything(schema.at)
+        is_closed = isinstance(others, Nothing) and not others.nullable
+        if extra_fields(self.document, schema) is None and not is_closed:
+            members.append(f"others: {self._code(others)}")
         return record([*members, *self._subtypes(schema)])
 
     def _subtypes(self, schema: Object) -> list[Snippet]:
