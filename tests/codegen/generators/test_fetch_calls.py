@@ -320,6 +320,7 @@ def test_the_time_limit_applies_only_while_a_stream_is_awaited(run):
         (events(f'data: {{"id":{BIG}}}\n\n'), [], "response", "would be rounded"),
         (events('data: {}\n\ndata: {"text":"a'), [{}], "response", "ends within an event"),
         (events("data: {}\n\nda"), [{}], "response", "ends within an event"),
+        ({"type": "text/plain", "text": "Try later\n"}, [], "response", "is not text/event-stream"),
         ({"json": {"id": 1}}, None, "response", "no stream"),
         ({"status": 400, "json": {"message": "No model"}}, None, "status", "No model"),
     ],

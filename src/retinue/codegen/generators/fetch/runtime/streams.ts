@@ -17,19 +17,26 @@ function close(source: Source): void {
 async function* itemsOf(exchange: Exchange, response: Response, reply: Reply, source: Source) {
   let stage: ErrorKind = "response";
   try {
-    const reader = reply.framing!.reader(response.headers.get("Content-Type") ?? "", reply.parse ?? parseJson);
+    const type = response.headers.get("Content-Type") ?? "";
+    const reader = reply.framing!.reader(type, reply.parse ?? parseJson);
+    let [hasBytes, hasItems] = [false, false];
     for (let isOver = false; !isOver; ) {
       stage = "network";
       const { done, value } = await wait(exchange, source.read());
       if (source.isClosed) return;
       stage = "response";
+      hasBytes ||= !done;
       for (const item of done ? reader.finish() : reader.feed(value)) {
         exchange.signal.throwIfAborted();
         reply.check?.(exchange, response, [item]);
+        hasItems = true;
         yield item;
       }
       isOver = done || Boolean(reader.isDone);
     }
+    // A server may mislabel its stream, but other content must not pass for an empty one.
+    const isOther = hasBytes && !hasItems && !reader.isDone && essence(type) !== essence(reply.type);
+    if (isOther) throw new Error(`It is not ${reply.type}.`);
   } catch (cause) {
     exchange.options.signal?.throwIfAborted();
     if (cause instanceof ApiError) throw cause;
