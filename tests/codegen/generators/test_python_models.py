@@ -53,6 +53,8 @@ SCHEMAS = {
         shouted=formatted("uuid", pattern="^[A-F0-9-]+$"),
         price=formatted("decimal"),
         weight=formatted("decimal", "number", minimum=0),
+        debts=array(formatted("decimal", ["number", "null"])),
+        speed={"type": "number"},
     ),
     "Ball": needing("kind", "size", kind={"const": "ball"}, size=WHOLE),
     "Rope": needing("kind", kind={"const": "rope"}, knotCount=WHOLE),

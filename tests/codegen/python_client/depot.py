@@ -68,6 +68,11 @@ _OPERATIONS = {
     "get /events": operation(
         "watchEvents", content(record(data=_IN_EVENT) | {"required": ["data"]}, EVENTS, "itemSchema")
     ),
+    "get /log": operation("watchLog", content(TEXT, EVENTS)),
+    "get /job": operation(
+        "watchJob", content(record(event={"enum": ["error"]}, data=TEXT), EVENTS, "itemSchema")
+    ),
+    "post /order": operation("order", SCAN) | {"responses": {"200": SCAN, "302": {"description": ""}}},
     "get /either": operation("either", several(SCAN, content(ref("Scan"), LINES))),
     "post /chat": operation("chat", several(SCAN, content(ref("Delta"), EVENTS)), body=content(ref("Ask"))),
     "post /speech": operation(

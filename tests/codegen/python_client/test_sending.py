@@ -103,6 +103,23 @@ def test_a_write_that_was_redirected_is_not_sent_again(user, server):
     assert seen == [*posts, *[("GET", "/done", b"", None)] * 2]
 
 
+def test_a_write_is_not_turned_into_a_read_that_passes_for_it(sdk, user, server):
+    for status in (301, 302):
+        server.answers = [redirect("/scan/", status), OK]
+        with pytest.raises(sdk.ApiError, match=f"answered {status}"):
+            user.wait(user.api().add_scan({"gate": 2}))
+    server.answers = [redirect("/done"), OK]
+    assert user.wait(user.api().order()).gate == 1
+    assert [one.method for one in server.seen] == ["POST", "POST", "POST", "GET"]
+
+
+def test_a_write_is_not_retried_where_its_key_does_not_go(sdk, user, server, other):
+    server.answers, other.answers = [redirect(other.address, 307)], [Answer(status=503)]
+    with pytest.raises(sdk.InternalServerError):
+        user.wait(user.api().pay())
+    assert [one.headers["idempotency-key"] for one in other.seen] == [None]
+
+
 def test_redirects_end_and_can_be_refused(sdk, user, server):
     server.answers = [redirect("/again")]
     with pytest.raises(httpx2.TooManyRedirects):

@@ -131,6 +131,27 @@ def test_an_error_in_a_stream_is_raised_after_the_items_before_it(sdk, user, ser
         next(items)
 
 
+def test_an_event_that_says_the_server_failed_is_raised_unless_it_is_declared(sdk, user, server):
+    content = b'event: error\ndata: Disk low\n\nevent: error\ndata: {"error": {"message": "Full"}}\n\n'
+    server.answers = [Answer(content, media_type=EVENTS)]
+    assert len(list(user.each(user.api().watch_job()))) == 2
+    items = user.each(user.api().watch_log())
+    assert next(items).data == "Disk low"
+    with pytest.raises(sdk.StreamError, match="failed: Full"):
+        next(items)
+    with pytest.raises(sdk.StreamError, match="failed: Disk low"):
+        list(user.each(user.api().watch_events()))
+
+
+def test_a_stream_that_is_cut_within_an_event_never_seems_complete(sdk, user, server):
+    server.answers = [Answer(b'data: {"text": "a"}\n\ndata: {"te', media_type=EVENTS)]
+    stream, take = user.wait(user.api().chat({}, stream=True)), anext if user.is_async else next
+    assert user.wait(take(stream)).text == "a"
+    for error in (sdk.InvalidResponseError, httpx2.StreamClosed):
+        with pytest.raises(error):
+            user.wait(take(stream))
+
+
 def test_a_stream_that_breaks_off_is_not_sent_again(user, server):
     def chunks(handler):
         yield b'{"gate": 1}\n'

@@ -43,6 +43,18 @@ def test_done_ends_the_data_of_events():
     assert decode(Framing("data"), chunks) == [1]
 
 
+@pytest.mark.parametrize("ending", [b"\n", b"\r", b"\r\n", b"", b"\n\n: pi", b"\n\ndata: [DONE]"])
+def test_the_last_event_needs_no_empty_line(ending):
+    assert decode(Framing("data"), [b'data: {"a": 1}', ending]) == [{"a": 1}]
+
+
+@pytest.mark.parametrize("kind", ["events", "data"])
+@pytest.mark.parametrize("rest", [b'data: {"a"', b"data: 12", b"da", b"event: err"])
+def test_a_body_that_ends_within_an_event_is_an_error(kind, rest):
+    with pytest.raises(ValueError, match="ends within an event"):
+        decode(Framing(kind), [b"data: 1\n\n", rest])
+
+
 @pytest.mark.parametrize(("kind", "chunk"), [("lines", b"1"), ("records", b"[\n"), ("events", b"data: 1\n")])
 def test_one_item_is_bounded(kind, chunk):
     with pytest.raises(ValueError, match="more than 1000 bytes"):

@@ -94,7 +94,8 @@ def _items(response: ApiResponse, kind: str) -> bytes | None:
     if kind == "data":
         # The events are read as text, so that numbers stay as they were written.
         content = response.content.decode(errors="replace").encode()
-        texts = (event["data"].strip() for event in Framing("events").read(content, "text/event-stream"))
+        events = Framing("events").decoder("text/event-stream", len(content)).feed(content)
+        texts = (event["data"].strip() for event in events)
         pieces = [text.encode() for text in takewhile("[DONE]".__ne__, texts)]
     else:
         pieces = response.content.split(b"\n" if kind == "lines" else b"\x1e")

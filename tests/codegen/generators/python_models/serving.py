@@ -120,8 +120,17 @@ async def main():
                     found = await api.echo(id, body, weight=weight, content_type=content_type)
                     assert [one.weight for one in found] == [weight, weight]
             assert (await api.echo(id, found[0]))[0].weight == weight
-        service.answer = WIRE | {"weight": weight}
+        service.answer = WIRE | {"weight": weight, "debts": [weight, None], "speed": weight}
+        pet = await AsyncClient(http=http).all.get_pet()
+        assert (pet.debts, pet.speed) == ([weight, None], float(weight))
         assert f'"weight":{weight}' in (await http.get("/pet")).text
+
+    # What a newer server sent can go back beside a decimal.
+    bodies = []
+    record = httpx2.MockTransport(lambda request: bodies.append(request.content) or httpx2.Response(200))
+    newer = WIRE | {"size": "tiny", "price": Decimal("1.50"), "debts": (Decimal("2.50"),)}
+    await AsyncClient("http://pets.test", http=httpx2.AsyncClient(transport=record)).all.echo(id, newer)
+    assert bodies == [b'{"petName":"Rex","object":"pet","size":"tiny","price":"1.50","debts":[2.50]}']
 
 
 asyncio.run(main())

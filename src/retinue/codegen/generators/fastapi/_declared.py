@@ -10,8 +10,8 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from ..python_http.runtime import hints
-from ..python_http.runtime.bodies import plain
 from ..python_http.runtime.hints import adapter_of, is_model, unwrapped
+from ..python_http.runtime.values import plain
 
 _SCALARS = ("builtins", "datetime", "decimal", "uuid")
 """The modules of the types that have no properties, unless they are collections."""

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypedDict
 
 import httpx2
 
-from ..python_http.runtime.bodies import Body, plain
+from ..python_http.runtime.bodies import Body
 from ..python_http.runtime.encoding import Server, encode_body, encode_target, header_value
+from ..python_http.runtime.values import plain
 from ._operations import Operation
 from ._sending import Message, Sender
 
@@ -80,7 +81,7 @@ class Call:
                 operation.uploads.prepare(self)
             else:
                 self.kind = operation.body_to_send(self.body, self.content_type)
-                self.body = self.kind.to_data(self.body)
+                self.body = operation.data_to_send(self.kind, self.body)
         if operation.streams:
             operation.streams.prepare(self, is_dict)
 
@@ -111,7 +112,9 @@ class Call:
             timeout=options.get("timeout", timeout),
             max_retries=options.get("max_retries", settings.max_retries),
             follow_redirects=options.get("follow_redirects", settings.follow_redirects),
-            is_repeatable=operation.repeatable or bool(operation.idempotency_header),
+            is_repeatable=operation.repeatable,
+            has_key=bool(operation.idempotency_header),
+            expects_302="302" in operation.replies or "3XX" in operation.replies,
             security=operation.security,
             private_headers=[self.new_key(), _checked(settings.headers)],
             call_headers=_checked(options.get("headers", {})),

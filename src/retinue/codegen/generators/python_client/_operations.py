@@ -15,6 +15,7 @@ from ..python_http.runtime.bodies import Body, bodies_for, body_for, essence
 from ..python_http.runtime.decoding import precise_float
 from ..python_http.runtime.encoding import Server, Slot
 from ..python_http.runtime.reading import reader
+from ..python_http.runtime.values import plain, with_numbers
 from ._errors import (
     GraphQLError,
     InvalidResponseError,
@@ -92,6 +93,12 @@ class Operation:
         if body := body_for(self.bodies, content_type):
             return body
         raise ValueError(f"`content_type` must be one of: {', '.join(b.media_type for b in self.bodies)}.")
+
+    def data_to_send(self, body: Body, value: object) -> Any:
+        try:
+            return body.to_data(value)
+        except ValidationError:  # it has a decimal, and something that only a newer server knows
+            return body.mask(with_numbers(value, reader_of(body.model, False)(plain(value))))
 
     def bodies_of(self, response: Response) -> Sequence[Body]:
         """Return the bodies that a success may have. An undeclared status is read as the first success."""

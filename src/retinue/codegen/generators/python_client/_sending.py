@@ -47,6 +47,10 @@ class Message:
     max_retries: int
     follow_redirects: bool
     is_repeatable: bool
+    has_key: bool = False
+    """Whether the private headers have an idempotency key."""
+    expects_302: bool = False
+    """Whether the operation declares 302 as an outcome."""
     content: bytes | Upload | None = None
     security: Security = ()
     private_headers: Sequence[Mapping[str, str]] = ()
@@ -55,6 +59,11 @@ class Message:
     """The headers that win even over the credentials."""
     is_private: bool = True
     """Whether the address may be sent the credentials and the caller's headers."""
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether it may be sent again when its outcome is unknown."""
+        return self.is_repeatable or (self.has_key and self.is_private)
 
     @property
     def can_restart(self) -> bool:
@@ -100,7 +109,7 @@ class Sender:
             try:
                 response = await self._send_once(message, secrets, stays_open)
             except httpx2.TransportError as error:
-                wait = wait_after_error(error, retries, is_repeatable=message.is_repeatable)
+                wait = wait_after_error(error, retries, is_repeatable=message.is_safe)
                 if wait is None or retries >= message.max_retries or not message.can_restart:
                     raise
             else:
@@ -121,7 +130,7 @@ class Sender:
                 ):
                     may_renew = False
                     continue
-                wait = wait_after_response(response, retries, is_repeatable=message.is_repeatable)
+                wait = wait_after_response(response, retries, is_repeatable=message.is_safe)
                 if wait is None or retries >= message.max_retries or not message.can_restart:
                     return response
             retries += 1
@@ -203,7 +212,9 @@ def _redirected(message: Message, response: httpx2.Response) -> Message | None:
     if not following or following.url.scheme not in ("http", "https"):
         return None
     status, method = response.status_code, message.method
-    if (status == 303 and method != "HEAD") or (status in (301, 302) and method == "POST"):
+    if method == "POST" and (status == 301 or (status == 302 and not message.expects_302)):
+        return None  # the address has moved, and the answer to a GET there would pass for the write's
+    if (status == 303 and method != "HEAD") or (status == 302 and method == "POST"):
         message = message.as_get()
     return message.moved_to(following.url) if message.can_restart else None
 

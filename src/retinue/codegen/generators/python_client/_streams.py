@@ -2,12 +2,11 @@
 
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, suppress
-from functools import cache, partial
+from functools import cache
 from typing import Any, Generic, NamedTuple, Self, TypeVar, get_args, get_origin
 
 import httpx2
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from ..python_http.runtime.bodies import Body, body_for, essence
 from ..python_http.runtime.reading import reader as reader_for
@@ -132,7 +131,7 @@ class Streams(NamedTuple):
     media_types: Sequence[str]
     switch: Switch | None = None
     declares_error: bool = False
-    """Whether an item may have `error` without ending the stream."""
+    """Whether an item may have `error`, or be an event of that name, without ending the stream."""
 
     def prepare(self, call: Call, is_dict: bool) -> None:
         if not self.switch:
@@ -188,9 +187,9 @@ class _Reader:
             self._decoder = body.framing.decoder(content_type, call.settings.sender.most_bytes)
         except (ValueError, LookupError) as error:
             raise call.operation.invalid(response, error) from error
-        self._decoder.parse = partial(from_json, allow_inf_nan=False)
+        self._decoder.parse = body.parse
         self._read_item = _item_reader(body.model, call.is_strict)
-        self._is_data = getattr(body.framing, "kind", "") == "data"
+        self._kind = getattr(body.framing, "kind", "")
         self._declares_error = declares_error
         self._is_doubtful = essence(content_type) != essence(body.media_type)
 
@@ -199,17 +198,22 @@ class _Reader:
             raise httpx2.StreamClosed
 
     def items(self) -> Generator[Any, None, None]:
-        with closing(self.response):
+        try:
             chunks = self.response.iter_bytes()
             while not self.is_done:
                 yield from self.read(next(chunks, None))
+        finally:
+            self.is_closed = True  # so that a stream that has failed does not then seem to end
+            self.response.close()
 
     def read(self, chunk: bytes | None) -> Iterator[Any]:
         """Yield the items that a chunk completes. None stands for the end of the body."""
         try:
             for data in self._decoder.finish() if chunk is None else self._decoder.feed(chunk):
-                if self._is_data and (self._decoder.event or (type(data) is dict and "error" in data)):
-                    self._check(data)
+                if self._kind == "data" and (self._decoder.event or (type(data) is dict and "error" in data)):
+                    self._check_data(data)
+                elif self._kind == "events" and data.get("event") == "error":
+                    self._check_event(data)
                 self._is_doubtful = False
                 yield self._read_item(data)
             if chunk is None and self._is_doubtful and self.response.num_bytes_downloaded:
@@ -218,12 +222,24 @@ class _Reader:
             raise self._operation.invalid(self.response, error) from error
         self.is_done = chunk is None or self._decoder.is_done
 
-    def _check(self, data: Any) -> None:
+    def _check_data(self, data: Any) -> None:
         """Raise the error that an event's data stands for, if any."""
         has_error = type(data) is dict and data.get("error") and not self._declares_error
         if has_error or (self._decoder.event == "error" and not self._fits(data)):
-            message = f"The stream of {self._operation.name} failed: {message_in(data) or 'no message'}"
-            raise StreamError(message, self.response, data)
+            raise self._error(data)
+
+    def _check_event(self, event: dict[str, Any]) -> None:
+        """Raise an event named `error`, unless it is an item like any other, as in a stream of logs."""
+        data = event["data"]
+        with suppress(ValueError):
+            data = self._body.parse(data) if isinstance(data, str) else data
+        has_error = type(data) is dict and data.get("error") and not self._declares_error
+        if has_error or not self._fits(event):
+            raise self._error(data)
+
+    def _error(self, data: Any) -> StreamError:
+        message = f"The stream of {self._operation.name} failed: {message_in(data) or 'no message'}"
+        return StreamError(message, self.response, data)
 
     def _fits(self, data: Any) -> bool:
         try:

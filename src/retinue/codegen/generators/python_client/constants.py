@@ -3,6 +3,7 @@
 from typing import Any
 
 from retinue.codegen.authoring import (
+    Enum,
     GeneratorInfo,
     Member,
     NotSupported,
@@ -138,12 +139,24 @@ class OperationConstant(Member):
         return mapping(bodies)
 
     def _streams(self, wire: Wire, results: Results) -> Snippet:
-        of_data = [one for one in results.streamed if one.framing and one.framing.kind == "data"]
         return call(
             optional(self, "_streams", "Streams"),
             literal(list(dict.fromkeys(one.media_type for one in results.streamed))),
             switch=self._switch(wire, results.switch) if results.switch else "",
-            declares_error=any("error" in fields_of(self.document, one.item) for one in of_data),
+            declares_error=any(map(self._declares_error, results.streamed)),
+        )
+
+    def _declares_error(self, payload: Payload) -> bool:
+        document, kind = self.document, payload.framing and payload.framing.kind
+        if kind != "events" or not payload.item:
+            return kind == "data" and "error" in fields_of(document, payload.item)
+        names = filter(
+            None, (document.properties(one).get("event") for one in document.objects(payload.item))
+        )
+        return any(
+            isinstance(one, Enum) and "error" in one.values
+            for name in names
+            for one in document.unfolded(name)
         )
 
     def _switch(self, wire: Wire, switch: StreamSwitch) -> Snippet:

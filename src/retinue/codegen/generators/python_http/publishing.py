@@ -9,7 +9,7 @@ from retinue.codegen.authoring import BANNER, Projection, template
 
 __all__ = ["publish_runtime", "runtime", "source"]
 
-_RUNTIME = ("__init__", "bodies", "decoding", "encoding", "hints", "limits", "masks")
+_RUNTIME = ("__init__", "bodies", "decoding", "encoding", "hints", "limits", "masks", "values")
 
 
 @cache

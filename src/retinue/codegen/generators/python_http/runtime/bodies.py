@@ -4,14 +4,12 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from decimal import Decimal
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, TypeGuard
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote_plus
 
 from pydantic import BaseModel, TypeAdapter
-from pydantic_core import from_json, to_jsonable_python
+from pydantic_core import from_json
 
 from .decoding import decode_named, precise_float, split_pairs
 from .encoding import (
@@ -24,13 +22,10 @@ from .encoding import (
     encode_pieces,
     joined,
 )
-from .hints import is_model
 from .limits import FORM_FIELDS
 from .masks import Mask, keep
+from .values import holds_decimal, plain, with_digits, with_files
 
-_SCALARS = frozenset({type(None), bool, int, float, str})
-_TEXT = frozenset({str})
-_LONGEST_EXPONENT = 100
 _MANY_DIGITS = re.compile("[0-9.]{16}")
 
 
@@ -112,11 +107,11 @@ class Body:
         return self._masked(value)
 
     def _masked(self, value: Any) -> Any:
-        if self.medium == "json" and _holds_decimal(value):  # Only its model says if it is sent as a number.
+        if self.medium == "json" and holds_decimal(value):  # Only its model says if it is sent as a number.
             typed = self.adapter.validate_python(value)
             data = self.adapter.dump_python(typed, mode="json", by_alias=True, context={"rounded": []})
-            return self.mask(_with_digits(value, data))
-        return self.mask(_with_files(value) if self.medium == "multipart" else plain(value))
+            return self.mask(with_digits(value, data))
+        return self.mask(with_files(value) if self.medium == "multipart" else plain(value))
 
     def type_to_send(self, content_type: str | None) -> str:
         return (
@@ -179,59 +174,6 @@ class Body:
         return next((one for one in self.cases if label in one.values), Case((), self.fields, self.others))
 
 
-def plain(value: Any) -> Any:
-    """Convert a value to JSON data, with the property names of the wire and without absent fields."""
-    if type(value) in _SCALARS:
-        return value
-    if type(value) is dict and _TEXT.issuperset(map(type, value)):
-        if _SCALARS.issuperset(map(type, value.values())):
-            return value.copy()
-        return {key: plain(member) for key, member in value.items()}
-    if type(value) is list:
-        return list(map(plain, value))
-    if isinstance(value, Decimal) and abs(value.adjusted()) < _LONGEST_EXPONENT:
-        return f"{value:f}"
-    if isinstance(value, datetime) and (text := getattr(value, "text", "")):  # digits below the microsecond
-        return text
-    if isinstance(value, Mapping):
-        return {_key(key): plain(member) for key, member in value.items()}
-    if _is_list(value):
-        return list(map(plain, value))
-    rounded: list[Decimal] = []
-    data = to_jsonable_python(value, by_alias=True, context={"rounded": rounded})
-    return _with_digits(value, data) if rounded else data
-
-
-def _key(key: object) -> str:
-    text: str = key if type(key) is str else next(iter(to_jsonable_python({key: None})))
-    return text
-
-
-def _with_digits(value: Any, data: Any) -> Any:
-    """Return `data`, the dump of `value`, with each decimal that it has rounded put back."""
-    if isinstance(value, Decimal):
-        return data if isinstance(data, str) or (data is not None and Decimal(repr(data)) == value) else value
-    if isinstance(data, list) and _is_list(value):
-        return list(map(_with_digits, value, data))
-    if isinstance(data, dict) and isinstance(members := _members(value), Mapping):
-        return {key: _with_digits(members.get(key), member) for key, member in data.items()}
-    return data
-
-
-def _is_list(value: object) -> TypeGuard[Iterable[Any]]:
-    return isinstance(value, Sequence) and not isinstance(value, str | bytes | bytearray)
-
-
-def _holds_decimal(value: Any) -> bool:
-    if type(value) in _SCALARS:
-        return False
-    if type(value) is dict or isinstance(value, Mapping):
-        value = value.values()
-    elif not _is_list(value):
-        return isinstance(value, Decimal)
-    return not _SCALARS.issuperset(map(type, value)) and any(map(_holds_decimal, value))
-
-
 def essence(media_type: str) -> str:
     return media_type.partition(";")[0].strip().lower()
 
@@ -256,23 +198,3 @@ def bodies_for(replies: Mapping[str, Sequence[Body]], status: int) -> Sequence[B
         if key in replies:
             return replies[key]
     return None
-
-
-def _members(value: Any) -> Any:
-    """Return a model's properties by their names on the wire, and any other value as it is."""
-    if is_model(type(value)):
-        return value.__layout__().members(value)
-    if not isinstance(value, BaseModel):
-        return value
-    aliases = {name: field.alias for name, field in type(value).model_fields.items()}
-    declared = {aliases[name] or name: member for name, member in vars(value).items() if name in aliases}
-    return declared | (value.model_extra or {})
-
-
-def _with_files(value: Any) -> Any:
-    value = _members(value)
-    if isinstance(value, Mapping):
-        return {name: _with_files(member) for name, member in value.items()}
-    if _is_list(value):
-        return list(map(_with_files, value))
-    return value if isinstance(value, bytes | File) else plain(value)

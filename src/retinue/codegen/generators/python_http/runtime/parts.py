@@ -17,10 +17,11 @@ from .encoding import (
     charset,
     header_value,
     joined,
+    json_text,
     part_pieces,
 )
 from .limits import FORM_FIELDS
-from .sequences import parsed, written
+from .sequences import parsed
 
 _BOUNDARY = re.compile(r'(?i);\s*boundary=(?:"([^"]{1,200})"|([^;\s"]{1,200}))')
 _FILE_NAME = re.compile(r"""(?i);\s*filename(?:\*=utf-8'[^']*'([^;\s]*)|="([^"]*)"|=([^;\s]*))""")
@@ -95,7 +96,7 @@ class Part(NamedTuple):
             return {"Content-Type": media_type}, value.encode(charset(media_type))
         if not self.json:
             raise ValueError(f"A part must be {'a string' if self.text else 'a file'}.")
-        return {"Content-Type": self.json}, written(value).encode()
+        return {"Content-Type": self.json}, json_text(value).encode()
 
     def decode(self, raw: RawPart, file: Callable[..., File]) -> Any:
         headers, content = raw

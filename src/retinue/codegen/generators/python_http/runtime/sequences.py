@@ -6,12 +6,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .encoding import Decoder, Encoder, Source, charset, joined
+from .decoding import precise_float
+from .encoding import Decoder, Encoder, Source, charset, joined, json_text
 
 _LINE_END = re.compile(r"\r\n|[\r\n]")
 _ONE_EVENT = re.compile(r"(?:event: (.*)\n)?data: (\{.*)\n\n")
 _RECORD_START = "\x1e"
-_JSON = json.JSONDecoder(parse_constant=int)  # `int` refuses NaN and Infinity
+_JSON = json.JSONDecoder(parse_constant=int, parse_float=precise_float)  # `int` refuses NaN and Infinity
 
 
 class Framing(NamedTuple):
@@ -48,8 +49,8 @@ class Framing(NamedTuple):
         if self.kind == "events":
             return self._event(item)
         if self.kind == "data":
-            return f"data: {written(item)}\n\n"
-        return f"{_RECORD_START if self.kind == 'records' else ''}{written(item)}\n"
+            return f"data: {json_text(item)}\n\n"
+        return f"{_RECORD_START if self.kind == 'records' else ''}{json_text(item)}\n"
 
     def _event(self, event: dict[str, Any]) -> str:
         lines = [f"{name}: {event[name]}" for name in ("event", "id", "retry") if event.get(name) is not None]
@@ -57,7 +58,7 @@ class Framing(NamedTuple):
             raise ValueError("The name or id of an event cannot hold a line break.")
         if "data" in event:
             is_text = isinstance(event["data"], str) and not self.has_json(event)
-            text = event["data"] if is_text else written(event["data"])
+            text = event["data"] if is_text else json_text(event["data"])
             lines += (f"data: {line}" for line in _LINE_END.split(text))
         return "".join(f"{line}\n" for line in lines) + "\n"
 
@@ -138,11 +139,27 @@ class _Events(_Lines):
         self._is_after_return = False
 
     def feed(self, chunk: bytes) -> Iterator[Any]:
-        for fields, text in self._events(self._text(chunk)):
-            yield fields | {"data": _parsed_or_text(text) if self._framing.has_json(fields) else text}
+        return self._items(self._text(chunk))
 
     def finish(self) -> Iterator[Any]:
-        return iter(())  # an event that no empty line ends is dropped
+        """Yield the last event, whose empty line some servers leave out, unless it was cut."""
+        line = "".join(self._pending)
+        is_within_line = line.strip() and not line.startswith(":")
+        if is_within_line and not _is_whole([*self._data, line.removeprefix("data:")]):
+            raise ValueError("it ends within an event")
+        self._is_after_return = False
+        return self._items("\n\n")
+
+    def _items(self, text: str) -> Iterator[Any]:
+        for fields, data in self._events(text):
+            yield fields | {"data": self._parsed_or_text(data) if self._framing.has_json(fields) else data}
+
+    def _parsed_or_text(self, text: str) -> Any:
+        """Keep what is not JSON, such as the `[DONE]` with which many streams end."""
+        try:
+            return self._parsed(text)
+        except ValueError:
+            return text
 
     def _events(self, text: str) -> Iterator[tuple[dict[str, Any], str]]:
         """Yield the fields and the data of each event that has data."""
@@ -172,8 +189,12 @@ class _Events(_Lines):
 
 
 class _Data(_Events):
-    def feed(self, chunk: bytes) -> Iterator[Any]:
-        text = "" if self.is_done else self._text(chunk)
+    def finish(self) -> Iterator[Any]:
+        return iter(()) if self.is_done else super().finish()
+
+    def _items(self, text: str) -> Iterator[Any]:
+        if self.is_done:
+            return
         is_between = not (self._pending or self._data or self._fields or self._is_after_return)
         if is_between and "\r" not in text and (found := _ONE_EVENT.fullmatch(text)):  # as most chunks are
             events: Iterable[tuple[str, str]] = [(found[1] or "", found[2])]
@@ -185,11 +206,7 @@ class _Data(_Events):
                 self.is_done = True
                 return
             if data:
-                yield _parsed_or_text(data) if name == "error" else self._parsed(data)
-
-
-def written(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+                yield self._parsed_or_text(data) if name == "error" else self._parsed(data)
 
 
 def parsed(text: str) -> Any:
@@ -199,9 +216,10 @@ def parsed(text: str) -> Any:
         raise ValueError("an item is nested too deeply") from None
 
 
-def _parsed_or_text(text: str) -> Any:
-    """Keep what is not JSON, such as the `[DONE]` with which many streams end."""
+def _is_whole(lines: Sequence[str]) -> bool:
+    """Whether the lines of an event's data show by themselves that none of it is missing."""
+    text = "\n".join(lines).strip()
     try:
-        return parsed(text)
+        return text == "[DONE]" or isinstance(parsed(text), dict | list)
     except ValueError:
-        return text
+        return False

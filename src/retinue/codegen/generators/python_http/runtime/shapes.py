@@ -84,7 +84,9 @@ class Shape:
 
 
 def kind_of(value: Any) -> type:
-    return type(value) if type(value) in _JSON else object
+    if type(value) in _JSON:
+        return type(value)
+    return float if isinstance(value, float) else object  # a `PreciseFloat`
 
 
 class Anything(Shape):
