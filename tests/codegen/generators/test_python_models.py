@@ -141,6 +141,21 @@ def test_type_checkers_see_ordinary_types_and_misspelt_keywords(folder):
     check_python(folder, "gen", "typed.py", pyright=True)
 
 
+@pytest.mark.parametrize(
+    ("schema", "is_precise"),
+    [
+        (formatted("decimal", "number"), True),
+        (formatted("decimal", ["number", "null"], minimum=0), True),
+        (formatted("double", "number"), False),
+        (formatted("decimal"), False),
+    ],
+)
+def test_only_an_api_with_decimal_numbers_reads_all_digits(schema, is_precise):
+    document = api({}, {"/sum": {"get": answering("sum", record(total=schema), tags=["all"])}})
+    files = generate(document, ["python-client"]).files
+    assert (b"parse=parse_precise_json" in files["client/all_api.py"]) == is_precise
+
+
 def test_a_format_can_keep_its_json_type():
     types = {"formats": {"date-time": {"python": "builtins.str"}}}
     document = api({"Visit": needing("at", at=formatted("date-time"))})

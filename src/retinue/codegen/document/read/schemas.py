@@ -109,6 +109,8 @@ class SchemaReader:
                 if kind == "string":
                     return String(at, nullable, notes, raw.get("format") if bare else format_of(raw))
                 if kind == "integer" or kind == "number":
+                    if kind == "number" and isinstance(raw.get("format"), str):
+                        self.keywords.number_formats.add(raw["format"])
                     return Number(at, nullable, notes, raw.get("format"), kind == "integer")
                 if kind == "boolean":
                     return Boolean(at, nullable, notes)
