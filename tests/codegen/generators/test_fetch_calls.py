@@ -75,6 +75,9 @@ def busy(status=503, **headers):
         (POST, [{"drop": True}], {}, 1, 0),
         (POST, [busy(429)], {}, 2, None),
         (POST, [busy(303, Location="/made"), busy(429)], {}, 2, 429),
+        (POST, [busy(301, Location="/moved")], {}, 1, 301),
+        (POST, [busy(302, Location="/login")], {}, 1, 302),
+        (POST, [busy(303, Location="/made"), busy(302, Location="/there")], {}, 3, None),
     ],
 )
 def test_only_what_is_safe_is_sent_again(run, call, answers, options, tries, status):

@@ -70,7 +70,8 @@ class Description:
         if header := self._call.idempotency_header:
             finish.append(self._step("request.idempotent", quoted(header)))
         if operation.method not in ("get", "head") or not self._call.repeatable:
-            finish.append(self._name("request.redirects"))
+            expects_302 = any(reply.status in ("302", "3XX") for reply in self._wire.replies)
+            finish.append(self._step("request.redirects", "true" if expects_302 else ""))
         return [*members, *self._accept(), *self._steps(write, finish), *self._reading()]
 
     def of_query(self) -> list[Snippet]:

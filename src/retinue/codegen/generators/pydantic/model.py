@@ -116,14 +116,9 @@ class PydanticModel(Projection[Model]):
             known = {value: models[at] for value, at in places.items() if at in models}
             names = [f"{quoted(value)}: {quoted(self.identifier(one))}" for value, one in known.items()]
             lines.append(f"__subtypes__ = {quoted(tag)}, {listed('{', names, '}', INDENT)}")
-        if hidden := [key for key, part in record.properties.items() if self._is_write_only(part)]:
+        if hidden := [key for key, part in record.properties.items() if self.document.is_write_only(part)]:
             lines.append(f"__write_only__ = ({', '.join(map(quoted, hidden))},)")
         return lines
-
-    def _is_write_only(self, schema: Schema) -> bool:
-        if schema.notes and schema.notes.write_only:
-            return True
-        return isinstance(schema, Ref) and self._is_write_only(self.document.models[schema.target].schema)
 
     def _fields(self, record: Object) -> Snippet:
         lineage = self.document.lineage(record)

@@ -1,7 +1,7 @@
 // The steps that write a request. `path`, `query` and `json` are for the usual cases, and need little code.
 
 import * as encoding from "./encoding.js";
-import { page, setHeader, type Step } from "./transport.js";
+import { failure, page, setHeader, type Step } from "./transport.js";
 import { own, type Slots } from "./wire.js";
 
 function scalar(name: string, value: unknown): string {
@@ -99,21 +99,30 @@ function asGet(init: RequestInit): RequestInit {
 }
 
 /**
- * Handles the redirects of a request that may have an effect. A 303, or a POST's 301 or 302, leads to a GET.
+ * Handles the redirects of a request that may have an effect. A 303, or a POST's 302 that is declared, leads to a GET.
  * Any redirect shows that the request arrived, so a later 429 is no reason to send it again.
  */
-export const redirects: Step = (exchange) => {
-  const { options, method } = exchange;
-  const { fetch: perform = fetch } = options;
-  let tryThatGets: unknown; // each try has a signal of its own
-  options.fetch = async (url, init) => {
-    const response = await perform(url, tryThatGets === init.signal ? asGet(init) : init);
-    const { status, redirected } = response;
-    if (status === 303 || (method === "POST" && (status === 301 || status === 302))) tryThatGets = init.signal;
-    if (!exchange.repeatable && (redirected || (status >= 300 && status < 400))) options.maxRetries = 0;
-    return response;
+export const redirects =
+  (expects302?: boolean): Step =>
+  (exchange) => {
+    const { options, method } = exchange;
+    const { fetch: perform = fetch } = options;
+    let tryThatGets: unknown; // each try has a signal of its own
+    options.fetch = async (url, init) => {
+      const isGet = tryThatGets === init.signal;
+      const response = await perform(url, isGet ? asGet(init) : init);
+      const { status, redirected } = response;
+      const isPost = method === "POST" && !isGet;
+      if (status === 303 || (isPost && status === 302 && expects302)) tryThatGets = init.signal;
+      else if (isPost && (status === 301 || status === 302)) {
+        // The address has moved, and the answer to a GET there would pass for the write's.
+        await response.body?.cancel();
+        throw failure(exchange, "status", status, { status, response });
+      }
+      if (!exchange.repeatable && (redirected || (status >= 300 && status < 400))) options.maxRetries = 0;
+      return response;
+    };
   };
-};
 
 /** Returns a random UUID. `crypto.randomUUID` is missing on pages without HTTPS. */
 export function uuid(): string {
