@@ -59,6 +59,6 @@ export function ask<Data, Failed>(
     return value;
   };
   const accept = "application/graphql-response+json, application/json";
-  const operation = { method: "POST", path: "", label: field, accept, finish: [wrap, json, redirects], read };
+  const operation = { method: "POST", path: "", label: field, accept, finish: [wrap, json, redirects()], read };
   return send({ body: variables }, options, { ...operation, ...rest });
 }
