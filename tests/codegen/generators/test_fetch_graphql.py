@@ -106,9 +106,5 @@ def test_variables_results_and_errors_are_typed(folder):
     check_types(folder)
 
 
-def test_subscriptions_have_no_client_and_graphql_has_no_routes():
-    results = generate(SDL, ["fetch", "hono"]).manifest.results
-    assert [name for name, outcome in results["fetch"].items() if outcome != "success"] == [
-        "SUBSCRIPTION born"
-    ]
-    assert set(results["hono"].values()) == {"not_supported"}
+def test_graphql_has_no_routes():
+    assert set(generate(SDL, ["hono"]).manifest.results["hono"].values()) == {"not_supported"}

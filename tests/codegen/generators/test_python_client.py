@@ -263,9 +263,5 @@ def test_graphql_errors_come_with_the_partial_data(folder, server):
     assert (raised.value.errors[0]["path"], raised.value.data["pet"]["name"]) == (["pet", "age"], "Rex")
 
 
-def test_subscriptions_have_no_client_and_graphql_has_no_routes():
-    results = generate(SDL, ["python-client", "fastapi"]).manifest.results
-    assert [item for item, outcome in results["python-client"].items() if outcome != "success"] == [
-        "SUBSCRIPTION born"
-    ]
-    assert set(results["fastapi"].values()) == {"not_supported"}
+def test_graphql_has_no_routes():
+    assert set(generate(SDL, ["fastapi"]).manifest.results["fastapi"].values()) == {"not_supported"}

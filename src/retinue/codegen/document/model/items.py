@@ -137,6 +137,11 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
         return f"{self.method.upper()} {self.path}"
 
     @property
+    def operation_name(self) -> str:
+        """The name that `graphql` gives the operation, which is sent as `operationName`."""
+        return self.graphql.split(maxsplit=2)[1].partition("(")[0] if self.path else self.item
+
+    @property
     def models(self) -> list[str]:
         contents = [*self.body, *(content for response in self.responses for content in response.contents)]
         return [*self.parameter_models.values(), *(content.model for content in contents if content.model)]

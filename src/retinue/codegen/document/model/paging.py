@@ -70,7 +70,7 @@ def paging_of(document: "Document", operation: Operation) -> Paging | None:
     if settings.paging == "none":
         return None
     replies = (reply for reply in document.wire(operation).replies if reply.success and reply.payloads)
-    reply = next(replies, None)
+    reply = None if operation.method == "subscription" else next(replies, None)
     page = reply.payloads[0].model if reply and not reply.payloads[0].framing else None
     paging = _Finder(document, operation, reply, page).paging() if reply and page else None
     if is_set and not paging:

@@ -76,11 +76,16 @@ class Description:
 
     def of_query(self) -> list[Snippet]:
         operation, result = self._operation, self._wire.replies[0].payloads[0]
-        members = [f"field: {quoted(operation.path)}", f"query: {_text_block(operation.graphql)}"]
+        members = [f"name: {quoted(operation.operation_name)}"]
+        if operation.path:
+            members.append(f"field: {quoted(operation.path)}")
+        members.append(f"query: {_text_block(operation.graphql)}")
         members += self._steps([*self._checks(), *self._server()], [])
         if result.model and self._is_strict:
             schema = self._projection.insert(ZodSchema, result.model)
-            members.append(f"check: {self._step('validation.reply', schema, quoted(operation.path))}")
+            members.append(
+                f"check: {self._step('validation.reply', schema, quoted(operation.path or 'data'))}"
+            )
         return members
 
     def _name(self, name: str) -> Snippet:

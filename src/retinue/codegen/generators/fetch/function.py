@@ -78,7 +78,9 @@ class FetchFunction(FetchProjection):
         self.wire()
         self.register("fetch/client.ts", "type * as client")
         description = Description(self, subject)
-        if subject.graphql:
+        if subject.method == "subscription":
+            sender, members = f"{use(self, 'subscriptions')}.subscribe", description.of_query()
+        elif subject.graphql:
             sender, members = f"{use(self, 'graphql')}.ask", description.of_query()
         else:
             self.register("fetch/transport.ts", "* as transport")
@@ -142,6 +144,8 @@ class FetchFunction(FetchProjection):
             chosen = [payload for payload in reply.payloads if payload.media_type == accept] or reply.payloads
             if chosen and is_stream(chosen[0]):
                 types.append(f"client.Stream<{item_type(self, chosen[0])}>")
+            elif self.subject.method == "subscription":
+                types.append(f"client.Stream<{body_type(self, chosen[0])}>")
             else:
                 types.append(body_type(self, chosen[0]) if chosen else "undefined")
         return " | ".join(dict.fromkeys(types)) or "unknown"

@@ -7,7 +7,7 @@ from typing import Any
 from retinue.codegen.authoring import BANNER, Document, Projection, Snippet, template
 from retinue.codegen.generators.typescript_wire import callable_name, runtime_source
 
-_SHARED = ("decoding", "encoding", "integers", "json", "wire")
+_SHARED = ("decoding", "encoding", "integers", "json", "sequences", "wire")
 """The files of `typescript_wire`."""
 # What the index exports besides the operations, and the namespaces that their files import.
 _RESERVED = {

@@ -128,7 +128,7 @@ class FetchProjection(Projection[Operation]):
         operation = self.subject
         if operation.webhook:
             raise NotSupported("A webhook is called by the API, and not by its client.")
-        if operation.method in ("subscription", "trace", "track", "connect"):
+        if operation.method in ("trace", "track", "connect"):
             raise NotSupported(f"`fetch` cannot send a {operation.method}.")
         wire = self.document.wire(operation)
         if wire.bodies and operation.body_required and not bodies_of(wire, operation):
@@ -201,8 +201,10 @@ class FetchError(FetchProjection):
         self.wire()
         replies, start = replies_of(self.document, subject), f"export type {self.identifier(subject)} = "
         if subject.graphql:
-            field = f"{key(subject.path)}?: {body_type(self, replies[0].payloads[0])} | null"
-            return f"{start}{use(self, 'graphql')}.GraphQLFailure<{{ {field} }}>;"
+            result, graphql = body_type(self, replies[0].payloads[0]), use(self, "graphql")
+            if subject.path:
+                return f"{start}{graphql}.GraphQLFailure<{{ {key(subject.path)}?: {result} | null }}>;"
+            return f"{start}{graphql}.GraphQLFailure<{result}>;"
         self.register("fetch/client.ts", "type * as client")
         bodies = []
         for reply in replies:

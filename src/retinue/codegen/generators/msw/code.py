@@ -112,9 +112,32 @@ class Mock(OperationProjection):
         return f"msw/operations/{file_stem(subject.tag)}.ts"
 
     def render(self, subject: Operation) -> Snippet:
-        if subject.graphql or subject.webhook:
-            raise NotSupported("Only the routes of an OpenAPI document are mocked.")
+        if subject.webhook:
+            raise NotSupported("A webhook is a request that the API sends.")
         wire = self.document.wire(subject)
+        code = self._graphql(subject, wire) if subject.graphql else self._route(subject, wire)
+        doc = comment(Notes(subject.summary, deprecated=subject.deprecated))
+        return f"{doc}export const {self.identifier(subject)} = {code};"
+
+    def _graphql(self, subject: Operation, wire: Wire) -> Snippet:
+        _publish(self)
+        publish_runtime(self, "msw", "streaming.ts")
+        self.register("msw/graphql.ts", "* as graphql", source=template(__file__, "graphql.ts"))
+        result = wire.replies[0].payloads[0].model
+        variables = next((one.model for one in wire.bodies), None)
+        assert result
+        types = [
+            self.insert(Type, variables) if variables else "Record<string, never>",
+            self.insert(Type, result),
+        ]
+        members = [f"name: {quoted(subject.operation_name)}"]
+        if subject.path:
+            members.append(f"field: {quoted(subject.path)}")
+        members.append(f"sample: {self.insert(SampleFunction, result)}")
+        kind = "subscription" if subject.method == "subscription" else "operation"
+        return f"graphql.{kind}<{', '.join(types)}>({_braced(members)})"
+
+    def _route(self, subject: Operation, wire: Wire) -> Snippet:
         if wire.hidden_by:
             raise NotSupported(f"A request for it cannot be told from one for {wire.hidden_by}.")
         self.register(_RUNTIME, "* as mocking")
@@ -133,10 +156,8 @@ class Mock(OperationProjection):
         default_status = _status(next((reply for reply in replies if reply.success), replies[0]))
         table = _braced([f"{_status(reply)}: {self._body(reply)}" for reply in replies])
         return (
-            f"{comment(Notes(subject.summary, deprecated=subject.deprecated))}"
-            f"export const {self.identifier(subject)} = mocking\n"
-            f"  .route{types}({', '.join(route)})\n"
-            f"{indented(f'.replies({default_status}, {table});', INDENT)}"
+            f"mocking\n  .route{types}({', '.join(route)})\n"
+            f"{indented(f'.replies({default_status}, {table})', INDENT)}"
         )
 
     def _body(self, reply: Reply) -> Snippet:

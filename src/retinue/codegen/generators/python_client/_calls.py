@@ -120,7 +120,11 @@ class Call:
             call_headers=_checked(options.get("headers", {})),
         )
         if operation.graphql:
-            data = {"query": operation.graphql, "variables": self.body or {}}
+            data = {
+                "query": operation.graphql,
+                "operationName": operation.operation_name,
+                "variables": self.body or {},
+            }
             message.content, message.headers["Content-Type"] = encode_body("json", "application/json", data)
             return message
         target, parameters = encode_target(

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ._calls import Call
 
 _MEDIA_FILE = re.compile(r"(?:audio|video|image|font)/(?!.*\+xml)|application/(?:pdf|zip|gzip)$")
+_EVENT_DATA = re.compile(rb"^data:(.*)", re.MULTILINE)
 
 
 class StreamSupport(Protocol):
@@ -58,7 +59,8 @@ class Operation:
     security: Security = ()
     server: Server | None = None
     graphql: str = ""
-    """The query of a GraphQL operation. `path` is then its root field."""
+    """The query of a GraphQL operation. `path` is then its root field, or empty for all of `data`."""
+    operation_name: str = ""
     repeatable: bool = False
     idempotency_header: str = ""
     may_be_file: bool = False
@@ -69,7 +71,7 @@ class Operation:
     @property
     def name(self) -> str:
         """The name for messages. It has the path's template, since the address may hold a credential."""
-        return self.path if self.graphql else f"{self.method} {self.path}"
+        return (self.path or self.operation_name) if self.graphql else f"{self.method} {self.path}"
 
     @cached_property
     def successes(self) -> Mapping[str, Sequence[Body]]:
@@ -82,6 +84,8 @@ class Operation:
 
     def accepted(self, chosen: str | None) -> str:
         """Return the `Accept` header, in which the media types of errors have a lower priority."""
+        if self.graphql and chosen:  # Some servers of subscriptions compare the whole header.
+            return chosen
         first = [chosen] if chosen else self._preferred[0]
         second = [f"{one};q=0.5" for one in self._preferred[1] if one not in first]
         return ", ".join(first + second) if first else "*/*"
@@ -109,7 +113,7 @@ class Operation:
 
     def read(self, response: Response, accept: str | None, *, strict: bool) -> tuple[Any, Any]:
         """Return a response's result as plain data and as its type, or raise its error."""
-        answer = self._graphql_answer(response) if self.graphql else {}
+        answer = self.graphql_answer(response) if self.graphql else {}
         if not response.is_success:
             try:
                 body = _read(bodies_for(self.replies, response.status_code), response, None, strict)[1]
@@ -118,9 +122,7 @@ class Operation:
             raise api_error(self.name, response, body)
         try:
             if self.graphql:
-                if not isinstance(data := answer.get("data"), dict) or self.path not in data:
-                    raise ValueError(f"it has no `data.{self.path}`")
-                return data[self.path], reader_of(self.bodies_of(response)[0].model, strict)(data[self.path])
+                return self.graphql_result(response, answer, strict=strict)
             if self.may_be_file and self.bodies_of(response) and not _is_json_string(response):
                 return response.content, response.content
             return _read(self.bodies_of(response), response, accept, strict)
@@ -134,16 +136,32 @@ class Operation:
             f"{outcome(self.name, response)}, but the body {problem}: {error}", response
         )
 
-    def _graphql_answer(self, response: Response) -> dict[str, Any]:
+    def graphql_answer(self, response: Response) -> Any:
+        """Return the JSON of a GraphQL response, or raise its errors."""
+        # A server that refuses a subscription may still put its errors into an event.
+        event = _EVENT_DATA.search(response.content) if self.streams else None
         try:
-            answer = _decoded(next(iter(self.successes.values()))[0], response.content, "")
+            answer = _decoded(
+                next(iter(self.successes.values()))[0], event[1] if event else response.content, ""
+            )
         except ValueError:
-            return {}
+            return None
+        self.raise_graphql_errors(response, answer)
+        return answer
+
+    def raise_graphql_errors(self, response: Response, answer: Any) -> None:
         if isinstance(answer, dict) and answer.get("errors"):
             errors = answer["errors"] if isinstance(answer["errors"], list) else [answer["errors"]]
             message = message_in(errors) or one_line(str(errors))
             raise GraphQLError(f"{self.name} failed: {message}", response, errors, answer.get("data"))
-        return answer if isinstance(answer, dict) else {}
+
+    def graphql_result(self, response: Response, answer: Any, *, strict: bool) -> tuple[Any, Any]:
+        """Return the result in a GraphQL answer as plain data and as its type, or raise `ValueError`."""
+        data = answer.get("data") if isinstance(answer, dict) else None
+        if not isinstance(data, dict) or (self.path and self.path not in data):
+            raise ValueError(f"it has no `data.{self.path}`" if self.path else "it has no `data`")
+        result = data[self.path] if self.path else data
+        return result, reader_of(self.bodies_of(response)[0].model, strict)(result)
 
 
 @cache

@@ -1,5 +1,6 @@
 """Responses whose items are handed over as they arrive."""
 
+from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Generator, Iterator, Sequence
 from contextlib import aclosing, closing, suppress
 from functools import cache
@@ -28,7 +29,7 @@ class StreamError(ResponseError):
 class Stream(Generic[T_co]):
     """The items of a response. Leaving a loop over them, or a `with` block, closes the connection."""
 
-    def __init__(self, reader: "_Reader") -> None:
+    def __init__(self, reader: "Reader") -> None:
         self.response = reader.response
         self._reader, self._items = reader, reader.items()
 
@@ -61,7 +62,7 @@ class Stream(Generic[T_co]):
 class AsyncStream(Generic[T_co]):
     """The items of a response. Leaving a loop over them, or a `with` block, closes the connection."""
 
-    def __init__(self, reader: "_Reader") -> None:
+    def __init__(self, reader: "Reader") -> None:
         self.response = reader.response
         self._reader, self._chunks = reader, reader.response.aiter_bytes()
         self._arrived: Iterator[T_co] = iter(())
@@ -157,7 +158,7 @@ class Streams(NamedTuple):
                 )
             if not (arrived and is_stream):
                 return call.read(response)[1]
-            reader = _Reader(call, response, arrived, self.declares_error)
+            reader = _Items(call, response, arrived, self.declares_error)
         except BaseException:
             await transport.close(response)
             raise
@@ -175,23 +176,12 @@ class Streams(NamedTuple):
         return body is not None and body.framing is not None and body.media_type in self.media_types
 
 
-class _Reader:
+class Reader(ABC):
     """Turns the chunks of a response into typed items."""
 
-    def __init__(self, call: Call, response: httpx2.Response, body: Body, declares_error: bool) -> None:
-        assert body.framing
-        self.response, self._operation, self._body = response, call.operation, body
+    def __init__(self, call: Call, response: httpx2.Response) -> None:
+        self.response, self._operation = response, call.operation
         self.is_done = self.is_closed = False
-        content_type = response.headers.get("content-type", "")
-        try:
-            self._decoder = body.framing.decoder(content_type, call.settings.sender.most_bytes)
-        except (ValueError, LookupError) as error:
-            raise call.operation.invalid(response, error) from error
-        self._decoder.parse = body.parse
-        self._read_item = _item_reader(body.model, call.is_strict)
-        self._kind = getattr(body.framing, "kind", "")
-        self._declares_error = declares_error
-        self._is_doubtful = essence(content_type) != essence(body.media_type)
 
     def check_open(self) -> None:
         if self.is_closed and not self.is_done:
@@ -206,8 +196,34 @@ class _Reader:
             self.is_closed = True  # so that a stream that has failed does not then seem to end
             self.response.close()
 
+    @abstractmethod
     def read(self, chunk: bytes | None) -> Iterator[Any]:
         """Yield the items that a chunk completes. None stands for the end of the body."""
+
+    def _error(self, data: Any) -> StreamError:
+        message = f"The stream of {self._operation.name} failed: {message_in(data) or 'no message'}"
+        return StreamError(message, self.response, data)
+
+
+class _Items(Reader):
+    """Reads a body that the document describes as a sequence."""
+
+    def __init__(self, call: Call, response: httpx2.Response, body: Body, declares_error: bool) -> None:
+        assert body.framing
+        super().__init__(call, response)
+        self._body = body
+        content_type = response.headers.get("content-type", "")
+        try:
+            self._decoder = body.framing.decoder(content_type, call.settings.sender.most_bytes)
+        except (ValueError, LookupError) as error:
+            raise call.operation.invalid(response, error) from error
+        self._decoder.parse = body.parse
+        self._read_item = _item_reader(body.model, call.is_strict)
+        self._kind = getattr(body.framing, "kind", "")
+        self._declares_error = declares_error
+        self._is_doubtful = essence(content_type) != essence(body.media_type)
+
+    def read(self, chunk: bytes | None) -> Iterator[Any]:
         try:
             for data in self._decoder.finish() if chunk is None else self._decoder.feed(chunk):
                 if self._kind == "data" and (self._decoder.event or (type(data) is dict and "error" in data)):
@@ -236,10 +252,6 @@ class _Reader:
         has_error = type(data) is dict and data.get("error") and not self._declares_error
         if has_error or not self._fits(event):
             raise self._error(data)
-
-    def _error(self, data: Any) -> StreamError:
-        message = f"The stream of {self._operation.name} failed: {message_in(data) or 'no message'}"
-        return StreamError(message, self.response, data)
 
     def _fits(self, data: Any) -> bool:
         try:

@@ -6,7 +6,6 @@ from retinue.codegen.authoring import (
     Enum,
     GeneratorInfo,
     Member,
-    NotSupported,
     Operation,
     Paging,
     Payload,
@@ -22,7 +21,7 @@ from retinue.codegen.generators.python_client.dicts import file_class
 from retinue.codegen.generators.python_client.results import REDIRECTED, Results
 from retinue.codegen.generators.python_http import literals
 from retinue.codegen.generators.python_http.literals import call, mapping, sequence
-from retinue.codegen.generators.python_http.publishing import runtime, source
+from retinue.codegen.generators.python_http.publishing import publish_runtime, runtime, source
 from retinue.codegen.generators.python_http.signatures import scheme_key, served_wire
 from retinue.codegen.lang.python import INDENT, LANGUAGE, literal
 
@@ -34,6 +33,7 @@ _OPTIONAL = {
     "_pages": (),
     "_signatures": ("WebhookVerificationError", "verify_webhook"),
     "_streams": ("AsyncStream", "Stream", "StreamError"),
+    "_subscriptions": (),
     "_uploads": (),
     "_variables": ("NOT_GIVEN", "NotGiven"),
 }
@@ -41,9 +41,13 @@ _OPTIONAL = {
 
 def optional(projection: Projection[Any], module: str, name: str) -> str:
     """Add a run-time file that only some APIs need to the output, import a name from it, and return that."""
-    projection.publish(f"client/{module}.py", source(__file__, f"{module}.py"), *_OPTIONAL[module])
+    _publish(projection, module)
     projection.register(f"client/{module}.py", name)
     return name
+
+
+def _publish(projection: Projection[Any], module: str) -> None:
+    projection.publish(f"client/{module}.py", source(__file__, f"{module}.py"), *_OPTIONAL[module])
 
 
 def server_of(projection: Projection[Any], server: Server) -> Snippet:
@@ -79,8 +83,6 @@ class OperationConstant(Member):
         return f"{cls.identifier(subject)}__PAGING"  # no operation's name has two underscores in a row
 
     def render(self, subject: Operation) -> Snippet:
-        if subject.method == "subscription":
-            raise NotSupported("A subscription needs a stream, and the client sends single requests.")
         wire, behaviour = served_wire(self, subject), self.document.call(subject)
         self.register("client/_operations.py", "Operation")
         common = {
@@ -101,8 +103,15 @@ class OperationConstant(Member):
             bodies=literals.bodies_of(self, wire.bodies, is_read=False),
             replies=literals.replies_of(self, wire, is_read=True),
             graphql=_multiline_literal(operation.graphql),
+            operation_name=quoted(operation.operation_name),
             **common,
+            streams=self._subscription() if operation.method == "subscription" else "",
         )
+
+    def _subscription(self) -> Snippet:
+        _publish(self, "_streams")
+        publish_runtime(self, ["sequences"])
+        return f"{optional(self, '_subscriptions', 'Subscription')}()"
 
     def _rest(self, operation: Operation, wire: Wire, common: dict[str, object]) -> Snippet:
         results = Results(self.document, operation)

@@ -61,6 +61,9 @@ class Results:
         if payload.model and payload.item and self._is_streamed(payload):
             projection.register("client/_streams.py", stream_class)
             return [f"{stream_class}[{either(choices_of(projection, payload.model, payload.item))}]"]
+        if self._operation.method == "subscription":
+            projection.register("client/_streams.py", stream_class)
+            return [f"{stream_class}[{payload_type(projection, payload)}]"]
         if payload.medium == "json" and self.may_be_file:
             return ["str", "bytes"]
         return [payload_type(projection, payload)]

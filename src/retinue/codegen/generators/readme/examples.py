@@ -80,6 +80,8 @@ def _kind(document: Document, operation: Operation) -> str:
     """Return what an operation is an example of, or an empty string if it would make a confusing one."""
     wire, call = document.wire(operation), document.call(operation)
     results = [next(iter(reply.payloads), None) for reply in wire.replies if reply.success]
+    if operation.method == "subscription":
+        return "stream"
     if call.switch:
         is_simple = len(results) == 1 and len(call.switch.parameter) == 2
         return "" if not is_simple else "flag" if call.switch.value is True else "format"

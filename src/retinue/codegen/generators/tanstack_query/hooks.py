@@ -34,7 +34,7 @@ _WIDTH = 110
 
 
 class Hook(OperationProjection):
-    """A query's key, options and hook, or a mutation's hook."""
+    """A query's key, options and hook, or the hook of a mutation or a subscription."""
 
     generator = _INFO
 
@@ -47,8 +47,10 @@ class Hook(OperationProjection):
         return f"hooks/operations/{file_stem(subject.tag)}.ts"
 
     def render(self, subject: Operation) -> Snippet:
-        call = self.call()
         name, hook = _stem(subject), self.identifier(subject)
+        if subject.method == "subscription":
+            return self._subscription(hook)
+        call = self.call()
         keys = quoted(subject.tag.camel), quoted(subject.name.camel)
         if not is_query(self.document, subject, self.enrichment):
             return self.doc() + _constant(hook, "query.mutation", *keys, call)
@@ -65,6 +67,12 @@ class Hook(OperationProjection):
             ]
         )
 
+    def _subscription(self, hook: str) -> Snippet:
+        if self.enrichment and (self.enrichment.query or self.enrichment.page_param):
+            raise ValueError("A subscription cannot be a query. Remove its enrichment.")
+        self.publish("hooks/query.ts", _runtime(_root_key(self)))
+        return self.doc() + _constant(hook, f"{self.module('subscription')}.hook", self._function())
+
     def _is_paged(self) -> bool:
         if self.enrichment and self.enrichment.page_param:
             return True
@@ -78,9 +86,13 @@ class Hook(OperationProjection):
         return name
 
     def call(self) -> Snippet:
-        """Return the operation's `fetch` function, qualified by a namespace since it may have any name."""
-        operation = _without_variant(self)
+        """Import `query.ts`, and return the operation's `fetch` function."""
         self.register("hooks/query.ts", "* as query", source=_runtime(_root_key(self)))
+        return self._function()
+
+    def _function(self) -> Snippet:
+        """Return the `fetch` function, qualified by a namespace since it may have any name."""
+        operation = _without_variant(self)
         self.register(FetchFunction.export_path(operation), "* as api")
         return f"api.{self.require(FetchFunction, operation)}"
 
@@ -123,8 +135,8 @@ class MutationHook(Member):
         operation = subject if self.enrichment else _without_variant(self)
         if operation is not subject:
             return self.embed(MutationHook, operation)
-        if is_query(self.document, subject, self.enrichment):
-            raise NotSupported("It is a query, and has no mutation hook.")
+        if subject.method == "subscription" or is_query(self.document, subject, self.enrichment):
+            raise NotSupported("It only reads, and has no mutation hook.")
         return self.insert(Hook, subject)
 
 

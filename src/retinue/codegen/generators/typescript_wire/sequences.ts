@@ -80,14 +80,15 @@ export const lines = (): Framing =>
 export const records = (): Framing =>
   framing(recordReader, (type, json) => ({ type, item: (value) => `\x1e${json(value ?? null)}\n`, end: "" }));
 
-/** Cuts bytes into the events that have data. */
-function eventSplitter() {
+/** Cuts bytes into the events that have data. An event named `empty` needs none. */
+export function eventSplitter(empty?: string) {
   const { split, rest } = splitter(LINE_END, "");
   let event: ServerEvent = {};
   let data: string | undefined;
   function* ended(lines: string[]): Generator<RawEvent> {
     for (const line of lines) {
       if (!line) {
+        if (empty && event.event === empty) data ??= "";
         const whole = data === undefined ? undefined : Object.assign(event, { data });
         [event, data] = [{}, undefined];
         if (whole) yield whole;

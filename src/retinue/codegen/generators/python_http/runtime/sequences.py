@@ -22,6 +22,8 @@ class Framing(NamedTuple):
     """lines, records, events, or data, for events whose JSON `data` alone is the item."""
     json_events: Sequence[str] = ()
     """The names of the events whose `data` is JSON. `*` stands for all."""
+    empty_event: str | None = None
+    """The name of an event that counts even without `data`."""
 
     def decoder(self, content_type: str, most_bytes: int) -> Decoder:
         """Return a reader of one body, which holds at most `most_bytes` of an unfinished item."""
@@ -172,7 +174,7 @@ class _Events(_Lines):
             elif not line:
                 fields, data = self._fields, self._data
                 self._fields, self._data, self._data_size = {}, [], 0
-                if data:
+                if data or fields.get("event", "") == self._framing.empty_event:
                     yield fields, "\n".join(data)
             elif name in ("event", "id"):
                 self._fields[name] = value
