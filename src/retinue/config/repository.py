@@ -52,12 +52,18 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
     """How long an agent's call may take."""
     overlays: tuple[str, ...] = ()
+    documents: str | tuple[str, ...] = ()
+    """Patterns for the files with the user's GraphQL operations."""
     package: Package | None = None
 
     @property
     def location(self) -> str:
         """The schema's path or URL, or the name that stands for a command's output."""
         return self.source if isinstance(self.source, str) else COMMAND
+
+    @property
+    def document_patterns(self) -> tuple[str, ...]:
+        return (self.documents,) if isinstance(self.documents, str) else self.documents
 
     @property
     def needs_trust(self) -> str | None:
@@ -90,7 +96,9 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
             {name: table for name, table in tables.items() if name in (TOOLS, GRAPHQL)}
             for tables in (self.enrichments, self.options)
         )
-        return replace(self, generators=(TOOLS,), enrichments=enrichments, options=options, package=None)
+        return replace(
+            self, generators=(TOOLS,), enrichments=enrichments, options=options, package=None, documents=()
+        )
 
 
 class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -141,6 +149,8 @@ def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiS
         for key, path in (("source", api.location), *(("overlays", each) for each in api.overlays)):
             if not is_url(path):
                 _check_path(source, ["apis", name, key], workspace, path)
+        for pattern in api.document_patterns:
+            _check_path(source, ["apis", name, "documents"], workspace, pattern.removeprefix("!"))
         output = _check_path(source, ["apis", name, "output"], workspace, api.output)
         if ".retinue" in os.path.relpath(output, workspace.root).casefold().split(os.sep):
             raise source.error(["apis", name, "output"], "generated code cannot go in a .retinue folder.")

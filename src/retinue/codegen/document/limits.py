@@ -28,6 +28,8 @@ SELECTED_MEMBERS = 16
 
 A larger interface yields only its own fields, and a larger union is left out.
 """
+SELECTION_STEPS = 500_000
+"""The selections visited in typing one GraphQL operation or fragment. With more, it is left out."""
 SEARCH_STEPS = 50_000
 """The checks of one default against its schema, or the values and checks in one search for a sample."""
 PATTERN_STEPS = 100_000

@@ -3,7 +3,7 @@
 from typing import Any
 
 from retinue.codegen.document.graphql import is_graphql
-from retinue.codegen.document.issues import TOP, Issue, child
+from retinue.codegen.document.issues import TOP, DocumentError, Issue, child
 from retinue.codegen.document.load.tree import Tree
 from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.items import Operation
@@ -39,6 +39,8 @@ def parse(
         from retinue.codegen.document.graphql.reading import read_graphql
 
         document, issues = read_graphql(sources, graphql or {}, names)
+    elif sources.documents is not None:
+        raise DocumentError("", "`documents` names GraphQL operations, and this schema is not GraphQL.")
     else:
         # A renamed field is known by its location.
         document, issues = _read_openapi(sources, exact or bool(names.fields), names)

@@ -24,6 +24,8 @@ class Sources(Struct, frozen=True):
     overlays: dict[str, bytes] = {}
     """The overlays, in order. They take effect through `apply_overlays`, which sets `overlaid`."""
     overlaid: OverlaidRoot | None = None
+    documents: dict[str, bytes] | None = None
+    """The files with the user's GraphQL operations, by path from the workspace, if any were asked for."""
 
 
 def is_url(name: str) -> bool:

@@ -61,7 +61,7 @@ def _described(item_filter: Filter, document: Document) -> str:
     known = {
         "models": {model.item for model in document.components},
         "tags": {tag for operation in document.operations for tag in operation.tags},
-        "paths": {operation.path for operation in document.operations},
+        "paths": {operation.path or operation.item for operation in document.operations},
         "methods": {operation.method for operation in document.operations},
     }
     given = [(key, word) for key in known for word in getattr(item_filter, key)]
@@ -90,7 +90,7 @@ def _selects(item_filter: Filter, item: Model | Operation | Unread) -> bool:
     methods = tuple(method.lower() for method in item_filter.methods)
     return (
         _matches(item_filter.tags, item.tags or ())
-        and _matches(item_filter.paths, [item.path])
+        and _matches(item_filter.paths, [item.path or (item.item if isinstance(item, Operation) else "")])
         and _matches(methods, [item.method])
     )
 

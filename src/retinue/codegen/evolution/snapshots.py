@@ -105,7 +105,7 @@ def _headers(reducer: Reducer, operation: Operation, response: Response) -> Sche
 def _use_whole_types(document: Document, reducer: Reducer, operations: list[OperationShape]) -> None:
     """Replace each GraphQL result with the field's whole type, since a client may select any of it."""
     owners = {model.at: model for model in document.components}
-    for one in operations:
+    for one in (each for each in operations if each.path):
         field = getattr(owners[one.at.rpartition("/")[0]].schema, "properties", {})[one.path]
         contents = one.responses["200"]
         for media_type, selected in contents.items():

@@ -18,6 +18,7 @@ STOCK = (
     "react-form",
     "tanstack-query",
     "tools",
+    "typed-document-node",
     "typescript",
     "zod",
 )

@@ -11,6 +11,8 @@ PYTHON = (
     Library("pypi", "typing-extensions", ">=4.6.1,<5", ("typing_extensions",)),
 )
 TYPESCRIPT = (
+    Library("npm", "@graphql-typed-document-node/core", "^3.2.0", ("@graphql-typed-document-node/core",)),
+    Library("npm", "graphql", ">=16", ("@graphql-typed-document-node/core",), "peer"),
     Library("npm", "@tanstack/react-query", "^5.108.0", ("@tanstack/react-query",), "peer"),
     Library("npm", "@types/react", "^19.0.0", ("react", "@tanstack/react-query"), "development"),
     Library("npm", "hono", "^5.0.0", ("hono",), "peer"),

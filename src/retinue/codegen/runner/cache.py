@@ -19,7 +19,15 @@ from retinue.codegen.runner.jobs import Task
 from retinue.codegen.runner.process import import_path
 
 # The libraries that the worker reads documents with, as prefixes of their metadata folders
-_LIBRARIES = ("msgspec-", "pyyaml-", "yaml_rs-", "graphql_core-", "charset_normalizer-", "jsonpath_rfc9535-")
+_LIBRARIES = (
+    "msgspec-",
+    "pyyaml-",
+    "yaml_rs-",
+    "graphql_core-",
+    "charset_normalizer-",
+    "jsonpath_rfc9535-",
+    "tree_sitter",
+)
 
 
 class CacheEntry:
@@ -34,6 +42,7 @@ class CacheEntry:
             files,
             sources.failures,
             sources.overlays,
+            sources.documents,
             sys.version,
             _library_versions(),
             _source_hash(),

@@ -27,7 +27,15 @@ def execute(worker: WorkerProcess, task: Task, sources: Sources) -> Result:
 
 
 def submit(worker: WorkerProcess, task: Task, sources: Sources, *, trusted: bool = False) -> None:
-    job = Job(task, sources.root, list(sources.files), sources.failures, trusted, sources.overlays)
+    job = Job(
+        task,
+        sources.root,
+        list(sources.files),
+        sources.failures,
+        trusted,
+        sources.overlays,
+        sources.documents,
+    )
     worker.send([msgpack.encode(job), *sources.files.values()])
 
 

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retinue.codegen.document.graphql import EXTENSIONS
 from retinue.codegen.document.load.references import declared_address, local_names, referenced_files
@@ -96,10 +97,10 @@ class _Gatherer:
         self.overlays_signed_for: dict[str, str | None] = {}
 
     def run(self, on_root: Callable[[Sources], None] | None) -> Sources:
-        overlays = self._overlays()
+        overlays, documents = self._overlays(), self._documents()
         try:
             if not self.inputs.command and (paths := graphql_files(self.source)):
-                return self._read_several(paths, overlays)
+                return replace(self._read_several(paths, overlays), documents=documents)
             root, content = self._root()
         except UnavailableError as error:
             message = f"Cannot read {public_name(self.source)}: {error}."
@@ -108,7 +109,7 @@ class _Gatherer:
                     "schema_not_found", message, "Give a path, a URL, or `-` for stdin."
                 ) from error
             raise RetinueError("unreadable_schema", message) from error
-        sources = Sources(root, {root: content}, {}, overlays)
+        sources = Sources(root, {root: content}, {}, overlays, documents=documents)
         if on_root:
             on_root(sources)
         self.room -= len(content)
@@ -194,6 +195,23 @@ class _Gatherer:
                 raise RetinueError("unreadable_schema", message) from error
             self.room -= len(overlays[name])
         return overlays
+
+    def _documents(self) -> dict[str, bytes] | None:
+        """Read the files that may hold the user's GraphQL operations."""
+        if not self.inputs.documents:
+            return None
+        from retinue.codegen.runner.documents import document_files, may_hold_graphql
+
+        documents, name = {}, "`documents`"
+        within = self.scope.folder if self.scope else None
+        try:
+            for name, path in document_files(self.inputs.documents, within).items():
+                if may_hold_graphql(name, content := self._read(path, named_by_user=False)):
+                    documents[name] = content
+                    self.room -= len(content)
+        except UnavailableError as error:
+            raise RetinueError("unreadable_schema", f"Cannot read {name}: {error}.") from error
+        return documents
 
     def _read_several(self, paths: dict[str, str], overlays: dict[str, bytes]) -> Sources:
         files = {}

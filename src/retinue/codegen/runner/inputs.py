@@ -24,9 +24,20 @@ class Signer(Protocol):
     def signature(self, origin: str) -> Signature: ...
 
 
+class DocumentPatterns(Struct, frozen=True):
+    """Where a user's GraphQL operations are."""
+
+    patterns: tuple[str, ...]
+    folder: str
+    """The folder that the patterns, and the names of the files, start from."""
+    output: str = ""
+    """The output folder, which is not searched."""
+
+
 class Inputs(Struct, frozen=True, kw_only=True):
     overlays: tuple[str, ...] = ()
     """The paths and URLs of the overlays, in order."""
+    documents: DocumentPatterns | None = None
     credentials: Signer | None = None
     command: Callable[[], bytes] | None = None
     """Returns the root file's content, if a command prints it."""

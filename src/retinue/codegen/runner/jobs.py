@@ -55,6 +55,7 @@ class Job(Struct, frozen=True):
     trusted: bool = False
     """Whether plugins may run where the kernel does not confine them."""
     overlays: dict[str, bytes] = {}
+    documents: dict[str, bytes] | None = None
 
 
 class Confinement(Struct, frozen=True):

@@ -6,6 +6,8 @@ DOCUMENT_FILES = 10_000
 """The files of one document. Further ones are not read."""
 SEARCHED_FILES = 100_000
 """The files that are searched for GraphQL in a folder or pattern. With more, the source is refused."""
+PATTERN_ALTERNATIVES = 1000
+"""The patterns that the braces in one pattern of `documents` stand for. More is an error."""
 REDIRECTS = 5
 """The redirects that one download follows. With more, it fails."""
 FETCH_SECONDS = 120.0

@@ -44,7 +44,7 @@ def serve(host: int, generators: list[str], plugins: str) -> NoReturn:
     try:
         job = msgpack.decode(_receive(requests), type=Job)
         files = {name: _receive(requests) for name in job.names}
-        sources = Sources(job.root, files, job.failures, job.overlays)
+        sources = Sources(job.root, files, job.failures, job.overlays, documents=job.documents)
         if plugins and not isinstance(job.task, Convert):
             from retinue.codegen.runner.plugins import PluginLoader
 

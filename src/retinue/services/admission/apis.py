@@ -102,7 +102,7 @@ def _generate(
 ) -> bytes:
     root = app.workspace.root
     scope = under_deny_rules(FetchScope(str(root), lambda: True), policy)
-    inputs = api_inputs(str(root), table, app.environ)
+    inputs = api_inputs(str(root), table.for_agents(), app.environ)
     if isinstance(table.source, SourceCommand):
         run = partial(
             run_outside_run, app.workspace, app.environ, name, table.source, policy, is_for_agent=is_for_agent

@@ -15,7 +15,7 @@ from retinue.codegen.generators.registry import OWN_FOLDER, STOCK
 from retinue.codegen.runner.execution import execute
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.generation import Runner, Target
-from retinue.codegen.runner.inputs import Inputs
+from retinue.codegen.runner.inputs import DocumentPatterns, Inputs
 from retinue.codegen.runner.jobs import Convert, Generate
 from retinue.codegen.runner.places import is_url
 from retinue.codegen.runner.process import WorkerProcess
@@ -69,11 +69,14 @@ def named_target(
     output: str,
     settings: EngineSettings,
     overlays: Sequence[str] = (),
+    documents: Sequence[str] = (),
 ) -> Target:
     """Return the target for a schema and an output that the user named, which may be anywhere."""
     if not output or (os.path.lexists(output) and not os.path.isdir(output)):
         raise UsageError("bad_usage", f"The output `{output}` is not a folder.", "Name a folder with -o.")
     workspace, inputs = Workspace.find(start), named_inputs(environ, overlays)
+    if documents:
+        inputs = replace(inputs, documents=DocumentPatterns(tuple(documents), str(start.absolute()), output))
     if set(generators).issubset(STOCK) and not os.path.lexists(workspace.root / OWN_FOLDER):
         return Target(source, Generate(tuple(sorted(set(generators))), settings), output, inputs=inputs)
     from retinue.codegen.runner.catalog import GeneratorCatalog
@@ -154,7 +157,10 @@ def named_inputs(environ: Mapping[str, str], overlays: Sequence[str] = ()) -> In
 
 def api_inputs(root: str, api: "ApiSettings", environ: Mapping[str, str]) -> Inputs:
     """Return the inputs for an `[apis.*]`, but for its command, which the caller must be allowed to run."""
-    return named_inputs(environ, [located(root, each) for each in api.overlays])
+    inputs = named_inputs(environ, [located(root, each) for each in api.overlays])
+    if not api.document_patterns:
+        return inputs
+    return replace(inputs, documents=DocumentPatterns(api.document_patterns, root, located(root, api.output)))
 
 
 def located(root: str, location: str) -> str:

@@ -10,6 +10,7 @@ import watchfiles
 
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.catalog import GeneratorCatalog
+from retinue.codegen.runner.documents import document_files
 from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import FetchScope, gather, graphql_files
 from retinue.codegen.runner.generation import Target
@@ -53,6 +54,9 @@ class _Inputs:
         for target in self._targets:
             with suppress(UnavailableError):
                 paths += graphql_files(target.source).values()
+            if documents := target.inputs.documents:
+                with suppress(UnavailableError):
+                    paths += document_files(documents, target.scope.folder if target.scope else None).values()
         try:
             paths += GeneratorCatalog(str(self.root)).files(installed).values()
         except RetinueError as error:

@@ -7,6 +7,8 @@ from retinue.codegen.charsets import likely_encodings
 from retinue.codegen.document.sources import Sources
 
 EXTENSIONS = (".graphql", ".graphqls", ".gql")
+SCRIPT_EXTENSIONS = (".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".vue", ".svelte")
+"""The kinds of file whose templates may hold GraphQL."""
 _START = re.compile(
     rb"""(?:\s++|\#[^\r\n]*+)*+
     (?: \"\"\"

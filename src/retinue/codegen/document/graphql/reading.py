@@ -1,4 +1,4 @@
-"""Reading a GraphQL schema as a document: a model for each type, and an operation for each root field."""
+"""Reading a GraphQL schema as a document, with the user's operations or else one for each root field."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -16,7 +16,7 @@ from retinue.codegen.document.graphql.types import Scalar, Types
 from retinue.codegen.document.graphql.validation import Validator
 from retinue.codegen.document.issues import DocumentError, Issue
 from retinue.codegen.document.model.document import Document
-from retinue.codegen.document.model.items import Content, Operation, Response
+from retinue.codegen.document.model.items import Content, GraphqlDefinition, Operation, Response
 from retinue.codegen.document.model.names import Name
 from retinue.codegen.document.model.schemas import Schema
 from retinue.codegen.document.model.settings import Names
@@ -51,29 +51,33 @@ def read_graphql(
         if on == root
     ]
     scalars, selections = _split_enrichments(enrichments, sdl, [*pruned, *roots])
-    types = Types(sdl, scalars, ModelRenames(names.models))
-    found = {
-        # A query keeps the plain name.
-        f"{kind != 'query'} {route}": Unnamed(
-            field.at, route.split()[1], kind, route.split()[1], (kind.title(),)
-        )
-        for route, (kind, field) in roots.items()
-    }
-    on_wire, namings = name_operations(found, {}, Names()), name_operations(found, {}, names)
-    builder = _OperationBuilder(types)
-    operations = [
-        builder.build(kind, field, on_wire[key].name, namings[key], selections.get(route))
-        for key, (route, (kind, field)) in zip(found, roots.items(), strict=True)
-    ]
+    types = Types(sdl, scalars, ModelRenames(names.models), numeric_ids=sources.documents is not None)
+    fragments: list[str] = []
+    definitions: dict[str, GraphqlDefinition] = {}
+    if sources.documents is None:
+        operations = _root_operations(types, roots, selections, names)
+    else:
+        from retinue.codegen.document.graphql.operations import UserOperations
+
+        own = UserOperations(types, sources.documents, names)
+        operations, pruned, definitions = own.operations, own.pruned, own.definitions
+        fragments = list(own.fragments.values())
+        sdl.issues += own.issues
+        if selections:
+            problem = (
+                f"With `documents`, a `selection` in `{_SETTING}` is not used. Write it as an operation."
+            )
+            sdl.issues.append(Issue("warning", "", problem))
     types.renames.check(types.entries)
     models = arrange(types.entries, types.schemas, types.references)
+    models |= {key: replace(models[key], is_fragment=True) for key in fragments}
     hint = f"Say what it is in `{_SETTING}`."
     unknown = [
         Issue("info", one.at, f"The scalar `{name}` takes any value. {hint}")
         for name, one in sdl.types.items()
         if one.kind == "scalar" and name not in scalars
     ]
-    components = tuple(models[name] for name in sdl.types)
+    components = tuple(models[name] for name in (*sdl.types, *fragments))
     fields = (field for one in sdl.types.values() for field in one.fields.values() if field.arguments)
     arguments = {field.at: types.arguments(field.at, field.arguments) for field in fields}
     formats = frozenset(one.format for one in scalars.values() if one.type == "number" and one.format)
@@ -86,7 +90,26 @@ def read_graphql(
         is_graphql=True,
         arguments=arguments,
         number_formats=formats,
+        definitions=definitions,
     ), sdl.issues + unknown
+
+
+def _root_operations(
+    types: Types, roots: Mapping[str, tuple[str, Field]], selections: Mapping[str, str], names: Names
+) -> list[Operation]:
+    found = {
+        # A query keeps the plain name.
+        f"{kind != 'query'} {route}": Unnamed(
+            field.at, route.split()[1], kind, route.split()[1], (kind.title(),)
+        )
+        for route, (kind, field) in roots.items()
+    }
+    on_wire, namings = name_operations(found, {}, Names()), name_operations(found, {}, names)
+    builder = _OperationBuilder(types)
+    return [
+        builder.build(kind, field, on_wire[key].name, namings[key], selections.get(route))
+        for key, (route, (kind, field)) in zip(found, roots.items(), strict=True)
+    ]
 
 
 def _split_enrichments(

@@ -1,6 +1,6 @@
 """Parsing a schema's files into one table of types, with extensions merged in and broken parts left out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal, TypeAlias
 
 import graphql
@@ -81,6 +81,9 @@ class Sdl:
         """The root type of each kind of operation."""
         self.pruned_fields: list[tuple[str, str]] = []
         """The fields that were left out as broken, as (type, field) pairs."""
+        self.directives: dict[str, ast.DirectiveDefinitionNode] = {}
+        self.executable: dict[bytes, list[ast.ExecutableDefinitionNode]] = {}
+        """The operations and fragments in each of the files, by the file's content."""
         self._scalars = set(scalars)
         self._memberships: list[tuple[str, ast.NamedTypeNode]] = []
         self._interfaces: list[tuple[str, ast.NamedTypeNode]] = []
@@ -90,7 +93,16 @@ class Sdl:
         files = [
             (f"{name}#" if has_several else "", content) for name, content in sorted(sources.files.items())
         ]
-        nodes = [(file, node) for file, content in files for node in _parse(file, content, self.issues)]
+        nodes: list[tuple[str, ast.DefinitionNode]] = []
+        for file, content in files:
+            found = _parse(file, content, self.issues)
+            nodes += ((file, node) for node in found)
+            written = self.executable[content] = [
+                x for x in found if isinstance(x, ast.ExecutableDefinitionNode)
+            ]
+            if written and content not in (sources.documents or {}).values():
+                problem = "The operations and fragments here are not generated. Name the file in `documents`."
+                self._report("warning", file, written[0], problem)
         for file, node in sorted(nodes, key=lambda pair: pair[1].kind.endswith("extension")):
             self._add(file, node)
         if not self.types:
@@ -106,6 +118,8 @@ class Sdl:
             self._stated_roots |= {
                 one.operation.value: (file, one.type) for one in node.operation_types or ()
             }
+        if isinstance(node, ast.DirectiveDefinitionNode):
+            self.directives.setdefault(node.name.value, node)
         if not isinstance(node, ast.TypeDefinitionNode | ast.TypeExtensionNode):
             return
         name, kind = node.name.value, _KINDS[node.kind.partition("_type_")[0]]
@@ -212,7 +226,7 @@ def _field(owner: str, node: FieldNode) -> Field:
     )
 
 
-def _parse(file: str, content: bytes, issues: list[Issue]) -> Iterable[ast.DefinitionNode]:
+def _parse(file: str, content: bytes, issues: list[Issue]) -> Sequence[ast.DefinitionNode]:
     if len(content) > limits.GRAPHQL_BYTES:
         raise DocumentError(file, f"A GraphQL file may have {limits.GRAPHQL_BYTES:,} bytes. Split it up.")
     try:

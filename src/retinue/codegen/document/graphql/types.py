@@ -41,7 +41,11 @@ class Scalar(Struct, frozen=True, forbid_unknown_fields=True):
 class Types:
     """The tables that models are made from. A type's key is its name."""
 
-    def __init__(self, sdl: Sdl, scalars: Mapping[str, Scalar], renames: ModelRenames) -> None:
+    def __init__(
+        self, sdl: Sdl, scalars: Mapping[str, Scalar], renames: ModelRenames, *, numeric_ids: bool
+    ) -> None:
+        """With `numeric_ids`, an `ID` that is sent may be an integer too."""
+        self._numeric_ids = numeric_ids
         self.renames = renames
         self.sdl = sdl
         self.entries: dict[str, ModelEntry] = {}
@@ -56,9 +60,9 @@ class Types:
             self.add(name, entry, replace(self._schema_of(definition), notes=notes))
 
     def add(self, key: str, entry: ModelEntry, schema: Schema) -> str:
-        # A fragment is named after its type, which is renamed already.
+        # A fragment is named after its type, and a nested selection after its owner.
         self.entries[key], self.schemas[key] = (
-            entry if entry.precedence == 1 else self.renames.apply(key, entry),
+            entry if entry.precedence in (1, 3) else self.renames.apply(key, entry),
             schema,
         )
         self.references[key] = _targets(schema)
@@ -67,6 +71,12 @@ class Types:
     def of(self, field: Field, inner: Schema | None = None) -> Schema:
         """Return a field's schema. If `inner` is given, it replaces the field's named type."""
         inner = inner or self._named(field.target, field.at)
+        if (
+            self._numeric_ids
+            and isinstance(field.node, ast.InputValueDefinitionNode)
+            and field.target == "ID"
+        ):
+            inner = one_of(field.at, [inner, Number(field.at, integer=True)], None)
         default = getattr(field.node, "default_value", None)
         notes = Notes(
             description_of(field.node),

@@ -1,11 +1,12 @@
-"""Validating a query whose fields all exist, as a server would: its values, and conflicts of types."""
+"""Validating queries as a server would."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import graphql
 from graphql import language as ast
 
-from retinue.codegen.document.graphql.sdl import Sdl, TypeDefinition
+from retinue.codegen.document.graphql.sdl import BUILT_IN, Field, Sdl, TypeDefinition
 
 _RULES = (
     graphql.OverlappingFieldsCanBeMergedRule,
@@ -14,6 +15,16 @@ _RULES = (
     graphql.ValuesOfCorrectTypeRule,
     graphql.VariablesInAllowedPositionRule,
 )
+# Names and spreads are checked across all files beforehand.
+_CHECKED_BEFORE = (
+    graphql.KnownFragmentNamesRule,
+    graphql.LoneAnonymousOperationRule,
+    graphql.NoFragmentCyclesRule,
+    graphql.NoUnusedFragmentsRule,
+    graphql.UniqueFragmentNamesRule,
+    graphql.UniqueOperationNamesRule,
+)
+_ONE_OF = (ast.ConstDirectiveNode(name=ast.NameNode(value="oneOf")),)
 _NODES: dict[str, Any] = {
     "object": ast.ObjectTypeDefinitionNode,
     "interface": ast.InterfaceTypeDefinitionNode,
@@ -27,18 +38,47 @@ class Validator:
     def __init__(self, sdl: Sdl) -> None:
         """Build the schema from the valid types only, so that a broken field elsewhere does not matter."""
         roots = " ".join(f"{kind}: {name}" for kind, name in sdl.roots.items())
-        nodes = (*graphql.parse(f"schema {{ {roots} }}").definitions, *map(_node, sdl.types.values()))
+        interfaces: dict[str, list[str]] = {}
+        for one in sdl.types.values():
+            for member in one.members if one.kind == "interface" else ():
+                interfaces.setdefault(member, []).append(one.name)
+        nodes = (
+            *(graphql.parse(f"schema {{ {roots} }}").definitions if roots else ()),
+            *(_node(one, interfaces.get(one.name, [])) for one in sdl.types.values()),
+            *(one for one in sdl.directives.values() if _has_known_types(one, sdl)),
+        )
         self._schema = graphql.build_ast_schema(ast.DocumentNode(definitions=nodes), assume_valid=True)
 
     def check(self, query: str) -> None:
-        """Raise `ValueError` with the first problem in the query."""
+        """Raise `ValueError` with the first problem in a query whose fields all exist."""
         if errors := graphql.validate(self._schema, graphql.parse(query), _RULES):
             raise ValueError(errors[0].message)
 
+    def errors(self, definitions: Sequence[ast.DefinitionNode]) -> list[graphql.GraphQLError]:
+        rules = [rule for rule in graphql.specified_rules if rule not in _CHECKED_BEFORE]
+        return graphql.validate(self._schema, ast.DocumentNode(definitions=tuple(definitions)), rules)
 
-def _node(definition: TypeDefinition) -> Any:
+
+def _node(definition: TypeDefinition, interfaces: list[str]) -> Any:
     name = ast.NameNode(value=definition.name)
     if definition.kind == "enum":
         return ast.EnumTypeDefinitionNode(name=name, values=tuple(definition.values.values()))
-    fields = {"fields": tuple(one.node for one in definition.fields.values())} if definition.fields else {}
-    return _NODES[definition.kind](name=name, **fields)
+    parts: dict[str, object] = {}
+    if definition.fields:
+        parts["fields"] = tuple(one.node for one in definition.fields.values())
+    if interfaces:
+        parts["interfaces"] = _named(interfaces)
+    if definition.kind == "union":
+        parts["types"] = _named(definition.members)
+    if definition.one_of:
+        parts["directives"] = _ONE_OF
+    return _NODES[definition.kind](name=name, **parts)
+
+
+def _named(names: list[str]) -> tuple[ast.NamedTypeNode, ...]:
+    return tuple(ast.NamedTypeNode(name=ast.NameNode(value=name)) for name in names)
+
+
+def _has_known_types(directive: ast.DirectiveDefinitionNode, sdl: Sdl) -> bool:
+    targets = (Field("", one, {}).target for one in directive.arguments or ())
+    return all(name in BUILT_IN or name in sdl.types for name in targets)

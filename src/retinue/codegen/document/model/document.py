@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct
 
 from retinue.codegen.document.model.access import Scheme, Server
-from retinue.codegen.document.model.items import Model, Operation
+from retinue.codegen.document.model.items import GraphqlDefinition, Model, Operation
 from retinue.codegen.document.model.names import Name
 from retinue.codegen.document.model.schemas import (
     Checked,
@@ -61,6 +61,8 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     version: str = ""
     number_formats: frozenset[str] = frozenset()
     """The formats of the numbers that need not be integers."""
+    definitions: dict[str, GraphqlDefinition] = {}
+    """The GraphQL operations and fragments that the user wrote, by location."""
 
     def renamed(self, schema: Object) -> dict[str, str]:
         """Return the user's names for the object's properties, by their names on the wire."""

@@ -1,6 +1,6 @@
 """The items of a document: named models, and operations."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -31,7 +31,18 @@ class Model(Struct, frozen=True, eq=False, kw_only=True):
     """Whether the model is in a large cycle or atop a long chain, where recursion would overflow."""
     inline: bool = False
     """Whether `Document.inline` made the model. If so it is the object alone, even for a nullable schema."""
+    is_fragment: bool = False
+    """Whether it is the type of a GraphQL fragment that the user wrote."""
     variant: str = ""
+
+
+class GraphqlDefinition(Struct, frozen=True):
+    """A GraphQL operation or fragment that the user wrote."""
+
+    syntax: dict[str, Any]
+    """Its syntax tree, as graphql-js has it."""
+    fragments: tuple[str, ...]
+    """The keys of the models of the fragments that it spreads, directly or not."""
 
 
 class Encoding(Struct, frozen=True):
@@ -107,7 +118,7 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
     method: str
     """The HTTP method in lower case. For GraphQL it is query, mutation or subscription."""
     path: str
-    """The path template, a webhook's name, or a GraphQL root field."""
+    """The path template, a webhook's name, or a GraphQL root field. A user's own query has none."""
     webhook: bool
     tags: tuple[str, ...]
     """The operation's tags, followed by their ancestors."""
@@ -128,13 +139,13 @@ class Operation(Struct, frozen=True, eq=False, kw_only=True):
     """The operation's own servers, if it overrides the document's."""
     security: Security = ()
     graphql: str = ""
-    """The GraphQL query to send. The body is its variables, and the response is `data[path]`."""
+    """The GraphQL query to send. The body is its variables, and the response is `data[path]` or `data`."""
     call_settings: CallSettings = NO_CALL_SETTINGS
     variant: str = ""
 
     @property
     def route(self) -> str:
-        return f"{self.method.upper()} {self.path}"
+        return f"{self.method.upper()} {self.path or (self.item if self.graphql else '')}"
 
     @property
     def operation_name(self) -> str:

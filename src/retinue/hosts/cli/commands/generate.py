@@ -36,6 +36,9 @@ _SEPARATORS = {"pypi": "", "npm": "@", "maven": ":"}
 @click.option(
     "--overlay", "overlays", multiple=True, metavar="FILE", help="Apply an OpenAPI overlay first. Repeatable."
 )
+@click.option(
+    "--documents", multiple=True, metavar="PATTERN", help="Files with your GraphQL operations. Repeatable."
+)
 @click.option("--package", metavar="NAME@VERSION", help="Make the output a package for PyPI or npm.")
 @click.option("--watch", is_flag=True, help="Generate again whenever an input changes, until Ctrl-C.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if the output is out of date.")
@@ -50,6 +53,7 @@ def generate(
     output: str | None,
     options: tuple[str, ...],
     overlays: tuple[str, ...],
+    documents: tuple[str, ...],
     package: str | None,
     watch: bool,
     check: bool,
@@ -72,6 +76,8 @@ def generate(
         raise click.UsageError("--package takes NAME@VERSION, such as acme-shop@1.0.0 or @acme/shop@1.0.0.")
     if package and schema is None:
         raise click.UsageError("--package goes with SCHEMA. In retinue.toml, set `package` for the API.")
+    if documents and schema is None:
+        raise click.UsageError("--documents goes with SCHEMA. In retinue.toml, set `documents` for the API.")
     if watch and "-" in (schema, *overlays):
         raise click.UsageError("Standard input cannot be watched. Give a path.")
     gc.disable()  # What follows makes many objects and no cycles.
@@ -95,7 +101,9 @@ def generate(
         settings = EngineSettings(
             options=given, package=Package(name, version) if package else None, maps=maps
         )
-        return {"": named_target(Path(), os.environ, schema, generators, output, settings, overlays)}
+        return {
+            "": named_target(Path(), os.environ, schema, generators, output, settings, overlays, documents)
+        }
 
     def run(targets: dict[str, "Target"]) -> int:
         runner = make_runner(

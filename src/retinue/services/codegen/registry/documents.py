@@ -26,18 +26,20 @@ def text_of(content: bytes) -> str:
 def fingerprint(sources: Sources) -> str:
     files = {name: digest(content) for name, content in sources.files.items()}
     overlays = [[name, digest(content)] for name, content in sources.overlays.items()]
-    return digest_of([sources.root, files, *overlays])
+    documents = {name: digest(content) for name, content in (sources.documents or {}).items()}
+    return digest_of([sources.root, files, *overlays, *filter(None, [documents])])
 
 
 def store_document(app: AppContext, sources: Sources) -> str:
     """Store a document, and return its fingerprint. Call this inside a ledger change."""
 
     def encoded() -> bytes:
-        files, overlays = (
+        files, overlays, documents = (
             {name: app.secrets.hide_in_file(content) for name, content in each.items()}
-            for each in (sources.files, sources.overlays)
+            for each in (sources.files, sources.overlays, sources.documents or {})
         )
-        return msgspec.msgpack.encode({"root": sources.root, "files": files, "overlays": overlays})
+        stored = {"root": sources.root, "files": files, "overlays": overlays, "documents": documents or None}
+        return msgspec.msgpack.encode(stored)
 
     app.ledger.add_workspace(app.workspace.id, app.workspace.root)
     name = fingerprint(sources)
