@@ -12,7 +12,7 @@ from tests.support.environments import python_of
 from tests.support.node import pyright_errors, run_typescript
 from tests.support.tiers import slow_step
 
-OF_MODELS = ("pydantic", "typescript", "zod")
+OF_MODELS = ("pydantic", "typescript", "valibot", "zod")
 REFUSED = "refused"
 _PYDANTIC = """
 import functools, importlib, json, sys, warnings
@@ -33,11 +33,11 @@ def verdict(package, name, value):
 
 print(json.dumps([verdict(*trial) for trial in json.load(sys.stdin)]))
 """
-_ZOD = """
+_TYPESCRIPT = """
 import { readFileSync } from "node:fs";
 console.log(JSON.stringify(JSON.parse(readFileSync(0, "utf8")).map(([where, name, value]) => {
-  const result = packages[where][name + "Schema"].safeParse(value);
-  return result.success ? [result.data] : "refused";
+  const result = packages[where][name + "Schema"]["~standard"].validate(value);
+  return result.issues ? "refused" : [result.value];
 })));
 """
 
@@ -82,12 +82,12 @@ def run_python(folder, script, stdin="", python=sys.executable):
 
 def verdicts(target, folder, trials):
     """For each (package, model, value): REFUSED, or a list of what came back."""
-    if target != "zod":
+    if target not in ("valibot", "zod"):
         python = python_of("oldest") if target == "oldest pydantic" else sys.executable
         return json.loads(run_python(folder, _PYDANTIC, json.dumps(trials), python))
     packages = sorted({trial[0] for trial in trials})
-    imports = "".join(f'import * as {name} from "./{name}/zod/index.js";\n' for name in packages)
-    script = f"{imports}const packages = {{ {', '.join(packages)} }};{_ZOD}"
+    imports = "".join(f'import * as {name} from "./{name}/{target}/index.js";\n' for name in packages)
+    script = f"{imports}const packages = {{ {', '.join(packages)} }};{_TYPESCRIPT}"
     return json.loads(run_typescript(folder, script, json.dumps(trials)))
 
 

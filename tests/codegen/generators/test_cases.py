@@ -22,7 +22,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("target", ["pydantic", "oldest pydantic", "zod"])
+@pytest.mark.parametrize("target", ["pydantic", "oldest pydantic", "valibot", "zod"])
 def test_valid_values_come_back_unchanged_and_invalid_ones_are_refused(folder, target):
     trials = [
         (name, kind, value)

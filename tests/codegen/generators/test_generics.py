@@ -45,7 +45,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("target", ["pydantic", "zod"])
+@pytest.mark.parametrize("target", ["pydantic", "valibot", "zod"])
 def test_the_outermost_binding_applies(folder, target):
     found = verdicts(target, folder, [("gen", name, value) for name, value, _ in TRIALS])
     assert found == [[value] if valid else REFUSED for _, value, valid in TRIALS]

@@ -141,7 +141,7 @@ def test_a_closed_child_that_extends_its_parent_validates_exactly_and_compiles(t
     invalid += [("Last", last | {"next": last | {"m0": "a"}}), ("Sealed", {"own": "b"})]
     invalid += [("Tagged", {"open": "a", "tags": [1]}), ("Tagged", {"tags": []})]
     invalid += [("Both", {"m38": "b", "both": "d"})]
-    for target in ("pydantic", "zod"):
+    for target in ("pydantic", "valibot", "zod"):
         found = verdicts(target, tmp_path, [("gen", *trial) for trial in valid + invalid])
         assert found == [[value] for _, value in valid] + [REFUSED] * len(invalid)
     check_python(tmp_path, "gen")
@@ -179,7 +179,7 @@ def test_what_is_composed_still_validates_exactly_and_compiles(tmp_path):
         for name, value in trials
     ]
     assert 10 < expected.count(REFUSED) < 40
-    for target in ("pydantic", "zod"):
+    for target in ("pydantic", "valibot", "zod"):
         assert verdicts(target, tmp_path, [("gen", *trial) for trial in trials]) == expected
     check_python(tmp_path, "gen")
     check_types(tmp_path)

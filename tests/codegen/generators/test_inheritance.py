@@ -108,7 +108,7 @@ def folder(artifacts, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("target", ["pydantic", "zod"])
+@pytest.mark.parametrize("target", ["pydantic", "valibot", "zod"])
 def test_validators_take_the_evident_reading(folder, target):
     found = verdicts(target, folder, [("gen", name, value) for name, value, _ in TRIALS])
     pairs = zip(TRIALS, found, strict=True)

@@ -133,7 +133,7 @@ def sample(request, tmp_path_factory):
     return folder, document["components"]["schemas"], trials
 
 
-@pytest.mark.parametrize("target", ["pydantic", "oldest pydantic", "zod"])
+@pytest.mark.parametrize("target", ["pydantic", "oldest pydantic", "valibot", "zod"])
 def test_validators_agree_with_jsonschema(sample, target):
     folder, schemas, trials = sample
     found = verdicts(target, folder, [("gen", name, value) for name, value, _ in trials])

@@ -20,6 +20,7 @@ STOCK = (
     "tools",
     "typed-document-node",
     "typescript",
+    "valibot",
     "zod",
 )
 OWN_FOLDER = ".retinue/generators"

@@ -36,7 +36,17 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.lang.typescript import INDENT, LANGUAGE, comment, import_own, key, literal, module_of
 
-__all__ = ["GENERATOR", "Type", "int64_of", "is_bigint", "is_closed_tuple", "is_wide"]
+__all__ = [
+    "GENERATOR",
+    "Type",
+    "int64_of",
+    "is_bigint",
+    "is_closed_tuple",
+    "is_date",
+    "is_wide",
+    "may_be_date",
+    "uses_dates",
+]
 
 _SCALARS: dict[type, str] = {
     String: "string",
@@ -53,6 +63,8 @@ class TypeScriptOptions(Struct, frozen=True):
     """The type of a 64-bit integer. A client refuses to round a `number`, unless this is `rounded`."""
     open_enums: bool = False
     """Whether an enum of several strings admits others, so that a `switch` needs a default."""
+    dates: bool = False
+    """Whether a string of the format `date-time` is a `Date`."""
 
 
 def int64_of(projection: Projection[Any]) -> str:
@@ -81,8 +93,25 @@ def is_bigint(document: Document, schema: Schema) -> bool:
     """Whether a schema's type is `bigint`, if the option `int64` asks for that."""
     if not (isinstance(schema, Number) and schema.integer and is_wide(schema)):
         return False
-    own = document.own_type(schema)
-    return not (own.typescript or own.zod)
+    return not document.own_type(schema).is_in_typescript
+
+
+def uses_dates(projection: Projection[Any]) -> bool:
+    """Whether the option `dates` is on."""
+    return _options(projection).dates and not projection.document.is_graphql
+
+
+def may_be_date(document: Document, schema: Schema) -> bool:
+    """Whether a schema's type is `Date`, if the option `dates` is on. A pattern or length keeps it text."""
+    if not isinstance(schema, String) or schema.format != "date-time":
+        return False
+    is_spelt = schema.patterns or schema.min_length or schema.max_length is not None
+    return not (is_spelt or document.own_type(schema).is_in_typescript)
+
+
+def is_date(projection: Projection[Any], schema: Schema) -> bool:
+    """Whether a schema's type is `Date`."""
+    return may_be_date(projection.document, schema) and uses_dates(projection)
 
 
 class Type(Projection[Model]):
@@ -116,8 +145,11 @@ class Type(Projection[Model]):
 
     def _assigned(self, schema: Schema) -> Snippet:
         """Return a type as it follows a colon or an equals sign. A long union gets one member per line."""
-        may_be_bigint = type(schema) is Number and int64_of(self) == "bigint"
-        if not may_be_bigint and not self.document.own_formats and (scalar := _SCALARS.get(type(schema))):
+        if type(schema) is String:
+            may_be_converted = schema.format == "date-time"
+        else:
+            may_be_converted = type(schema) is Number and int64_of(self) == "bigint"
+        if not may_be_converted and not self.document.own_formats and (scalar := _SCALARS.get(type(schema))):
             return f" {scalar} | null" if schema.nullable else f" {scalar}"
         choices = self._choices(schema)
         line = " | ".join(choices)
@@ -138,6 +170,8 @@ class Type(Projection[Model]):
     def _scalar(self, schema: Schema) -> list[Snippet]:
         if is_bigint(self.document, schema) and int64_of(self) == "bigint":
             return ["bigint"]
+        if is_date(self, schema):
+            return ["globalThis.Date"]
         own = self.document.own_type(schema).typescript
         return [import_own(self, own, "type") if own else _SCALARS[type(schema)]]
 

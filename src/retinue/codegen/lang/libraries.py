@@ -19,6 +19,7 @@ TYPESCRIPT = (
     Library("npm", "msw", "^3.0.0", ("msw",), "peer"),
     Library("npm", "react", "^19.0.0", ("react", "@tanstack/react-query"), "peer"),
     Library("npm", "react-hook-form", "^7.94.0", ("react-hook-form",), "peer"),
+    Library("npm", "valibot", "^1.6.0", ("valibot",)),
     Library("npm", "zod", "^4.6.0", ("zod",)),
 )
 KOTLIN = (

@@ -23,6 +23,12 @@ class OwnType(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
     typescript: str = ""
     zod: str = ""
     kotlin: str = ""
+    valibot: str = ""
+
+    @property
+    def is_in_typescript(self) -> bool:
+        """Whether it has a type or a schema for TypeScript."""
+        return bool(self.typescript or self.zod or self.valibot)
 
 
 class OwnTypes(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -17,6 +17,7 @@ _EXAMPLES = {
     "python": "shop.money.Money",
     "typescript": "../money.js#Money",
     "zod": "../money.js#MoneySchema",
+    "valibot": "../money.js#MoneySchema",
     "kotlin": "com.example.Money",
 }
 _MODULE = re.compile(r"[\w@.~#$][\w@.~#$/:-]*")
@@ -65,7 +66,7 @@ def _entries(types: OwnTypes) -> Iterator[tuple[str, OwnType]]:
 
 
 def _is_valid(language: str, text: str) -> bool:
-    if language in ("typescript", "zod"):
+    if language in ("typescript", "valibot", "zod"):
         module, _, name = text.rpartition("#")
         return bool(_MODULE.fullmatch(module)) and name.replace("$", "_").isidentifier()
     words = text.split(".")

@@ -28,7 +28,7 @@ __all__ = [
 
 class FetchOptions(Struct, frozen=True):
     validate: bool = False
-    """Whether to check requests against the schemas of `zod`."""
+    """Whether to check requests against the schemas of `zod` or `valibot`."""
     strict: bool = False
     """Whether to check responses and webhooks as well."""
 

@@ -22,6 +22,7 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators.fetch.publishing import use
 from retinue.codegen.generators.fetch.signature import header_kinds, is_stream, replies_of, streams_by_default
+from retinue.codegen.generators.typescript_schemas import validator_of
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     INHERITED,
@@ -36,7 +37,6 @@ from retinue.codegen.generators.typescript_wire import (
     slots_literal,
     status_key,
 )
-from retinue.codegen.generators.zod import ZodSchema
 from retinue.codegen.lang.typescript import INDENT, key, literal
 
 _SCALARS = ("string", "integer", "number", "boolean")
@@ -82,7 +82,7 @@ class Description:
         members.append(f"query: {_text_block(operation.graphql)}")
         members += self._steps([*self._checks(), *self._server()], [])
         if result.model and self._is_strict:
-            schema = self._projection.insert(ZodSchema, result.model)
+            schema = validator_of(self._projection, result.model)
             members.append(
                 f"check: {self._step('validation.reply', schema, quoted(operation.path or 'data'))}"
             )
@@ -117,7 +117,7 @@ class Description:
         places = {name: found for name, one in schemas.items() if (found := integer_places(projection, one))}
         steps = [self._step("integers.ofInput", literal(places))] if places else []
         if groups and self._validates:
-            table = record([f"{name}: {projection.insert(ZodSchema, one)}" for name, one in groups.items()])
+            table = record([f"{name}: {validator_of(projection, one)}" for name, one in groups.items()])
             header = self._call.idempotency_header
             steps.append(self._step("validation.parameters", table, header and quoted(header)))
         if self._bodies and self._validates:
@@ -129,7 +129,7 @@ class Description:
         return steps
 
     def _schema(self, payload: Payload) -> Snippet:
-        return self._projection.insert(ZodSchema, payload.model) if payload.model else ""
+        return validator_of(self._projection, payload.model) if payload.model else ""
 
     def _checked(self, payload: Payload) -> Snippet:
         schema = [f"schema: {self._schema(payload)}"] if payload.model else []

@@ -11,10 +11,10 @@ from retinue.codegen.authoring import (
     Snippet,
     Union,
     indented,
-    listed,
 )
 from retinue.codegen.generators.fetch.api import INFO
 from retinue.codegen.generators.fetch.publishing import free_name, use
+from retinue.codegen.generators.typescript_schemas import validation_code
 from retinue.codegen.generators.typescript_wire import (
     bigint_places,
     body_type,
@@ -22,7 +22,6 @@ from retinue.codegen.generators.typescript_wire import (
     union,
     use_bigints,
 )
-from retinue.codegen.generators.zod import ZodSchema
 from retinue.codegen.lang.typescript import INDENT, LANGUAGE, literal
 
 _FUNCTIONS = """\
@@ -98,9 +97,7 @@ class FetchWebhooks(Projection[Api]):
             parse = f"{use(self, 'integers')}.around({', '.join(filter(None, [literal(integers), parse]))})"
         steps = [f"const event: unknown = {parse or 'JSON.parse'}({use(self, 'signatures')}.textOf(body));"]
         if self.options.strict and len(models) == len(payloads):
-            self.register("zod", "* as z")
-            schemas = [self.insert(ZodSchema, model) for model in models]
-            steps.append(listed("z.union([", schemas, "]).parse(event);", INDENT))
+            steps.append(validation_code(self, models, "event"))
         return _FUNCTIONS % {
             "type": union(list(dict.fromkeys(self.embed(FetchWebhook, one) for one in subject.operations))),
             "verify": free_name(self.document, "verifyWebhook"),

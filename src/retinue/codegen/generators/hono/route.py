@@ -3,6 +3,7 @@
 from retinue.codegen.authoring import Operation, Payload, Snippet, Wire, listed, quoted
 from retinue.codegen.generators.hono.outlines import outline_member
 from retinue.codegen.generators.hono.signature import HonoProjection, stream_switch
+from retinue.codegen.generators.typescript_schemas import validator_of
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     bigint_parser,
@@ -19,7 +20,6 @@ from retinue.codegen.generators.typescript_wire import (
     slots_literal,
     status_key,
 )
-from retinue.codegen.generators.zod import ZodSchema
 from retinue.codegen.lang.typescript import INDENT, literal
 
 
@@ -51,7 +51,7 @@ class HonoRoute(HonoProjection):
         groups = []
         for place, model in self.subject.parameter_models.items():
             if slots := slots_literal(wire.at(place), to_read=True):
-                schema = self.insert(ZodSchema, self.document.models[model])
+                schema = validator_of(self, self.document.models[model])
                 groups.append(f"{GROUPS[place]}: {record([f'slots: {slots}', f'schema: {schema}'])}")
         members = [f"parameters: {record(groups)}"] if groups else []
         if any(
@@ -75,7 +75,7 @@ class HonoRoute(HonoProjection):
         return [*members, "needsBody: true"] if self.subject.body_required else members
 
     def _body(self, payload: Payload) -> Snippet:
-        schema = [f"schema: {self.insert(ZodSchema, payload.model)}"] if payload.model else []
+        schema = [f"schema: {validator_of(self, payload.model)}"] if payload.model else []
         parse = [f"parse: {parser}"] if (parser := self._parser(payload)) else []
         return payload_literal(self, payload, *schema, *parse, *mask_member(self, payload), to_read=True)
 

@@ -14,6 +14,7 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators import tanstack_query, zod
 from retinue.codegen.generators.react_form.fields import FieldBuilder, FormLayout, humanize
+from retinue.codegen.generators.typescript_schemas import validator_of
 from retinue.codegen.lang.typescript import INDENT, OperationProjection, comment, file_stem, key, literal
 
 __all__ = ["GENERATOR", "Form"]
@@ -54,7 +55,7 @@ class Form(OperationProjection):
             f"title: {literal(title)},",
             f"submitLabel: {literal(layout.submit_label or 'Submit')},",
             f"useSubmit: {self.embed(tanstack_query.MutationHook, subject)},",
-            f"schema: {self.insert(zod.ZodSchema, model)},",
+            f"schema: {validator_of(self, model)},",
             f"body: {_wrapped_literal(builder.of_body(model.schema))},",
         ]
         body = indented("\n".join(settings), INDENT)

@@ -88,7 +88,7 @@ export function toDraft(field: Field, value?: unknown): Draft {
     case "json":
       return value === undefined ? "" : written(value, 2);
     case "datetime":
-      return typeof value === "string" ? localTime(value) : "";
+      return typeof value === "string" || value instanceof Date ? localTime(value) : "";
     default:
       return `${value ?? ""}`;
   }
@@ -189,8 +189,8 @@ function parsed(kind: string, text: string, refuse: (message: string) => null): 
 }
 
 /** Formats a time for a `datetime-local` input, leaving out seconds that are zero. */
-function localTime(text: string): string {
-  const time = new Date(text);
+function localTime(given: string | Date): string {
+  const time = new Date(given);
   const local: string | null = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON();
   return local?.replace(/(:00)?\.000Z$|Z$/, "") ?? "";
 }

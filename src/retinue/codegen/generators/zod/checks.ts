@@ -3,101 +3,30 @@
 import * as z from "zod";
 
 type Schema = z.ZodType;
-type Json = null | boolean | number | string | Json[] | [Json, ...Json[]] | { [key: string]: Json };
-type Members = { [key: string]: unknown };
 
-const fits = (schema: Schema, value: unknown) => schema.safeParse(value).success;
-const count = (schemas: Schema[], value: unknown) => schemas.filter((one) => fits(one, value)).length;
-const isObject = (value: unknown): value is Members =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
-const rule = <T = unknown>(test: (value: T) => boolean, message: string) => z.refine<T>(test, message);
-const between = (size: number, least: number, most: number) => least <= size && size <= most;
+const accepts = (schema: Schema, value: unknown) => schema.safeParse(value).success;
+const custom = <T = unknown>(test: (value: unknown) => boolean, message?: string) => z.custom<T>(test, message);
+export const rule = <T = unknown>(test: (value: T) => boolean, message: string) => z.refine<T>(test, message);
 
-/** Returns a key that is equal for equal JSON values, whatever the order of their keys. */
-function identity(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(identity).join()}]`;
-  if (typeof value === "bigint") return `${value}`;
-  if (!isObject(value)) return JSON.stringify(value);
-  const members = Object.keys(value).sort().map((key) => `${JSON.stringify(key)}:${identity(value[key])}`);
-  return `{${members.join()}}`;
-}
+// SHARED_CHECKS
 
-export const allOf = (...schemas: Schema[]) =>
-  rule((value) => count(schemas, value) === schemas.length, "Must fit every schema of allOf");
-
-export const anyOf = (...schemas: Schema[]) =>
-  rule((value) => count(schemas, value) > 0, "Must fit a schema of anyOf");
-
-export const oneOf = (...schemas: Schema[]) =>
-  rule((value) => count(schemas, value) === 1, "Must fit exactly one schema of oneOf");
-
-/**
- * Checks an object against the member of a union that its property `name` selects. Each case is a member with the
- * values that select it, and `fallback` is the position of the case for other objects.
- */
-export const byTag = (name: string, cases: [Schema, string[]][], exclusive: boolean, fallback = -1) =>
+/** Checks an object against the member of a union that its property `name` selects. */
+export const byTag = (name: string, cases: Case[], exclusive: boolean, fallback = -1) =>
   z.superRefine((value: unknown, context) => {
-    const selected = isObject(value) && (cases.find(([, tags]) => tags.some((tag) => tag === value[name])) ?? cases[fallback]);
-    if (selected) selected[0].safeParse(value).error?.issues.forEach((issue) => context.addIssue({ ...issue }));
-    else if (exclusive && count(cases.map(([schema]) => schema), value) !== 1) context.addIssue("Must fit exactly one schema of oneOf");
+    const member = selected(value, name, cases, fallback);
+    if (member) member.safeParse(value).error?.issues.forEach((issue) => context.addIssue({ ...issue }));
+    else if (exclusive && count(cases.map(([schema]) => schema), value) !== 1) context.addIssue(NOT_ONE);
   });
-
-export const not = (schema: Schema) => rule((value) => !fits(schema, value), "Must not fit the schema of not");
-
-export const when = (test: Schema, then: Schema, otherwise: Schema) =>
-  rule((value) => fits(fits(test, value) ? then : otherwise, value), "Must fit a conditional schema");
-
-/** Accepts an object with these keys, and any value that is not an object. */
-export const has = (...keys: string[]) =>
-  z.custom((value) => !isObject(value) || keys.every((key) => Object.keys(value).includes(key)));
-
-/** Accepts exactly this array or object. */
-export const equal = <const T extends Json | []>(expected: T) =>
-  z.custom<T>((value) => identity(value) === identity(expected), `Must be ${JSON.stringify(expected)}`);
 
 /** Checks for an integer. Unlike `z.int()`, it accepts those beyond 2^53. */
 export const integer = () => rule<number>(Number.isInteger, "Must be an integer");
 
 /** Takes a bigint, or a number that cannot have been rounded, and gives a bigint. */
-export const int64 = (schema: z.ZodBigInt) =>
-  z.preprocess((value) => (Number.isSafeInteger(value) ? BigInt(value as number) : value), schema);
+export const int64 = (schema: z.ZodBigInt) => z.preprocess(toBigint, schema);
 
 /** Checks for an exact multiple. Zod's own check allows for rounding. */
 export const multipleOf = (step: number) =>
   rule<number>((value) => value % step === 0, `Must be a multiple of ${step}`);
-
-export const unique = () =>
-  rule<unknown[]>((items) => new Set(items.map(identity)).size === items.length, "Items must be unique");
-
-export const contains = (schema: Schema, least: number, most = Infinity) =>
-  rule<unknown[]>(
-    (items) => between(items.filter((item) => fits(schema, item)).length, least, most),
-    `Between ${least} and ${most} items must fit the schema of contains`,
-  );
-
-export const itemCount = (least: number, most = Infinity) =>
-  rule<unknown[]>((items) => between(items.length, least, most), `Must have ${least} to ${most} items`);
-
-export const propertyCount = (least: number, most = Infinity) =>
-  rule<object>(
-    (value) => between(Object.keys(value).length, least, most),
-    `Must have ${least} to ${most} properties`,
-  );
-
-export const propertyNames = (schema: Schema) =>
-  rule<object>((value) => Object.keys(value).every((key) => fits(schema, key)), "A key is not allowed");
-
-/** Checks properties by their keys. `others` applies to keys that match no pattern and are not `declared`. */
-export const patternProperties = (patterns: [RegExp, Schema][], others?: Schema, declared: string[] = []) =>
-  rule<object>(
-    (value) =>
-      Object.entries(value).every(([key, member]) => {
-        const schemas = patterns.filter(([pattern]) => pattern.test(key)).map(([, schema]) => schema);
-        if (others && !schemas.length && !declared.includes(key)) schemas.push(others);
-        return count(schemas, member) === schemas.length;
-      }),
-    "A property does not fit the schema for its key",
-  );
 
 /** Hides inherited properties, for a schema with one such as `constructor` that every object seems to have. */
 export const ownKeys = <T extends Schema>(schema: T) =>
