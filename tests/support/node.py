@@ -14,6 +14,8 @@ from tests.support.tiers import slow_step
 
 PACKAGE = Path(__file__).resolve().parent.parent / "node"
 TIMEOUT = 300
+# For esbuild, so that a CommonJS package such as Express can load Node's modules from a bundle.
+WITH_REQUIRE = '--banner:js=var require = process.getBuiltinModule("module").createRequire(import.meta.url);'
 
 
 def node_modules():

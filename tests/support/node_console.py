@@ -4,7 +4,7 @@ import json
 import subprocess
 from contextlib import contextmanager
 
-from tests.support.node import TIMEOUT, node_environment, node_modules
+from tests.support.node import TIMEOUT, WITH_REQUIRE, node_environment, node_modules
 
 _LOOP = """
 import { createInterface } from "node:readline";
@@ -28,7 +28,7 @@ def node_console(folder, prelude):
     """Gives `run(code, **values)`. The code is an async function's body, and sees the prelude's `scope`."""
     bundle, environment = folder / "console.mjs", node_environment()
     options = ["--bundle", "--loader=ts", "--format=esm", "--platform=node", f"--outfile={bundle}"]
-    command = [node_modules() / ".bin" / "esbuild", "--log-level=error", *options]
+    command = [node_modules() / ".bin" / "esbuild", "--log-level=error", WITH_REQUIRE, *options]
     script = (prelude + _LOOP).encode()
     subprocess.run(command, cwd=folder, env=environment, input=script, check=True, timeout=TIMEOUT)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}

@@ -10,7 +10,7 @@ from tests.support.node import check_types, run_typescript
 from tests.support.node_console import node_console
 
 MANUAL = (Path(__file__).parents[3] / "docs/guides/typescript-stack.md").read_text()
-CLIENT, SERVER = re.findall(r"```ts\n(.*?)```", MANUAL, re.S)
+CLIENT, SERVER, _ = re.findall(r"```ts\n(.*?)```", MANUAL, re.S)
 MODELS = """Response Request Error Promise Record Blob Options ApiError Hono Credentials Call Caller E
     DeleteArgs DeleteError DeleteRequest DeleteReply ClientService"""
 OPERATIONS = [
@@ -95,7 +95,7 @@ def odd_document():
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("types")
     write(generate(re.search(r"```yaml\n(.*?)```", MANUAL, re.S)[1], ["fetch", "hono"]), folder / "gen")
-    odd = generate(odd_document(), ["fetch", "hono"], options={"fetch": {"validate": True}})
+    odd = generate(odd_document(), ["fetch", "hono", "express"], options={"fetch": {"validate": True}})
     assert odd.manifest.issues == []
     write(odd, folder / "odd")
     write(generate(api(), ["fetch", "hono"]), folder / "empty")

@@ -1,6 +1,5 @@
-// Serves the generated Hono apps in `packages`. `/received` tells what their handlers got.
-import { serve } from "@hono/node-server";
-import { Hono } from "hono";
+// Serves the generated `packages`. `/received` tells what their handlers got.
+import { frameworks } from "./frameworks.mjs";
 
 async function plain(value) {
   if (value instanceof Blob) return { bytes: [...new Uint8Array(await value.arrayBuffer())] };
@@ -16,8 +15,5 @@ const handler = (id) => async ({ path, query, headers, cookies, body, caller }) 
   return id.startsWith("echo") ? { status: 200, body } : { status: 204 };
 };
 const all = new Proxy({}, { get: (_, id) => handler(id) });
-const app = new Hono().get("/received", (c) => c.json(received.splice(0)));
-for (const [name, { createApp }] of Object.entries(packages)) {
-  app.route(`/${name}`, createApp({ services: { all }, authenticate: ({ credentials }) => credentials }));
-}
-serve({ fetch: app.fetch, hostname: "127.0.0.1", port: 0 }, ({ port }) => console.log(`http://127.0.0.1:${port}`));
+const options = { services: { all }, authenticate: ({ credentials }) => credentials };
+frameworks[part](Object.entries(packages).map(([name, one]) => [`/${name}`, one, options]), received);

@@ -1,6 +1,6 @@
-// Serves the operations of `streams.py` with Hono.
+// Serves the operations of `streams.py`.
 import { createReadStream } from "node:fs";
-import { serve } from "@hono/node-server";
+import { frameworks } from "./frameworks.mjs";
 
 let [proceed, stopped] = [Promise.withResolvers(), Promise.withResolvers()];
 const visitor = (name) => ({ name, password: "a", hash: "b", pet: { kind: "cat", chip: "c" } });
@@ -38,5 +38,4 @@ const streams = {
     body: ReadableStream.from(body.stream_format === "sse" ? [visitor("Ada")] : [Buffer.from("a"), Buffer.from("b")]),
   }),
 };
-const app = packages.table.createApp({ services: { streams } });
-serve({ fetch: app.fetch, hostname: "127.0.0.1", port: 0 }, ({ port }) => console.log(`http://127.0.0.1:${port}`));
+frameworks[part]([["/", packages.table, { services: { streams } }]]);

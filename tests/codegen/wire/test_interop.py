@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,7 @@ import pytest
 from tests.codegen.wire.calls import AWKWARD, calls, prepared, within_prisms_reach
 from tests.support.daemons import free_port
 from tests.support.generated import generate, write
-from tests.support.node import node_environment, node_modules
+from tests.support.node import WITH_REQUIRE, node_environment, node_modules
 
 HERE = Path(__file__).parent
 DOCUMENTS = {
@@ -42,10 +43,19 @@ def serving(command, folder):
 
 def bundle(folder, program, part, packages=DOCUMENTS):
     imports = "".join(f'import * as {name} from "./{name}/{part}/index.js";\n' for name in packages)
-    text = f"{imports}const packages = {{ {', '.join(packages)} }};\n{(HERE / program).read_text()}"
+    names = f'const part = "{part}", packages = {{ {", ".join(packages)} }};\n'
+    text = imports + names + (HERE / program).read_text()
+    shutil.copy(HERE / "frameworks.mjs", folder)
     options = ["--bundle", "--format=esm", "--platform=node", "--log-level=error", f"--outfile={program}"]
     esbuild = node_modules() / ".bin/esbuild"
-    subprocess.run([esbuild, *options], cwd=folder, env=node_environment(), input=text, text=True, check=True)
+    subprocess.run(
+        [esbuild, *options, WITH_REQUIRE],
+        cwd=folder,
+        env=node_environment(),
+        input=text,
+        text=True,
+        check=True,
+    )
     return ["node", program]
 
 

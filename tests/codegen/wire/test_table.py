@@ -31,7 +31,9 @@ def echoed(call):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    artifacts = generate(document(), ["python-client", "fastapi", "fetch", "tanstack-query", "hono", "msw"])
+    artifacts = generate(
+        document(), ["python-client", "fastapi", "fetch", "tanstack-query", "hono", "express", "msw"]
+    )
     assert artifacts.manifest.issues == []
     write(artifacts, (folder := tmp_path_factory.mktemp("wire")) / "table")
     return folder
@@ -118,13 +120,13 @@ def test_an_agents_tool_sends_the_requests(project, recorder):
     assert sorted(recorded(recorder), key=repr) == sorted(REQUESTS, key=repr)
 
 
-@pytest.mark.parametrize("server", ["fastapi", "hono"])
+@pytest.mark.parametrize("server", ["fastapi", "hono", "express"])
 def test_a_server_reads_the_requests(folder, server):
     is_python = server == "fastapi"
     command = (
         [sys.executable, HERE / "server.py", "table"]
         if is_python
-        else bundle(folder, "server.mjs", "hono", ["table"])
+        else bundle(folder, "server.mjs", server, ["table"])
     )
     with serving(command, folder) as started:
         address = httpx2.URL(started())
@@ -137,13 +139,13 @@ def test_a_server_reads_the_requests(folder, server):
     assert documented.status_code == (200 if is_python else 404)
 
 
-@pytest.mark.parametrize("server", ["fastapi", "hono"])
+@pytest.mark.parametrize("server", ["fastapi", "hono", "express"])
 def test_a_server_streams(folder, server):
     (folder / "file.bin").write_bytes(streams.FILE)
     command = (
         [sys.executable, HERE / "streams_server.py"]
         if server == "fastapi"
-        else bundle(folder, "streams_server.mjs", "hono", ["table"])
+        else bundle(folder, "streams_server.mjs", server, ["table"])
     )
     with serving(command, folder) as started:
         streams.check_server(started())

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from retinue.codegen.engine.projection import Generator
 
 STOCK = (
+    "express",
     "fastapi",
     "fetch",
     "hono",

@@ -1,5 +1,7 @@
 """The interfaces that the user implements, and the function that builds an app from them."""
 
+from typing import ClassVar
+
 from retinue.codegen.authoring import (
     BANNER,
     Api,
@@ -12,8 +14,8 @@ from retinue.codegen.authoring import (
     listed,
     template,
 )
-from retinue.codegen.generators.hono.route import HonoRoute
-from retinue.codegen.generators.hono.signature import INFO, HonoReply, HonoRequest
+from retinue.codegen.generators.typescript_server.route import ServerRoute
+from retinue.codegen.generators.typescript_server.signature import ServerReply, ServerRequest
 from retinue.codegen.generators.typescript_wire import (
     block,
     credentials_type,
@@ -30,69 +32,78 @@ _GENERICS = "<Caller = unknown, E extends server.Env = server.Env>"
 class HandlerProperty(Member):
     """An operation's member of a service interface."""
 
-    generator = INFO
     language = LANGUAGE
+    request: ClassVar[type[ServerRequest]]
+    reply: ClassVar[type[ServerReply]]
+    context: ClassVar[tuple[Snippet, ...]]
+    """The parameters that follow the request, which are the framework's own."""
 
     @staticmethod
     def identifier(subject: Operation) -> str:
         return method_name(subject)
 
     def render(self, subject: Operation) -> Snippet:
-        request, reply = self.insert(HonoRequest, subject), self.insert(HonoReply, subject)
-        parameters = f"(\n  request: {request}<Caller>,\n  c: server.Context<E>,\n)"
+        request, reply = self.insert(self.request, subject), self.insert(self.reply, subject)
+        lines = "".join(f"{INDENT}{one},\n" for one in (f"request: {request}<Caller>", *self.context))
+        parameters = f"(\n{lines})"
         # It is a property, since TypeScript lets a method's implementation require more than it is given.
         return (
             f"{operation_comment(subject)}{self.identifier(subject)}: {parameters} => server.Answer<{reply}>;"
         )
 
 
-class HonoService(Projection[Tag]):
+class ServerService(Projection[Tag]):
     """The interface with a handler for each operation of a tag."""
 
-    generator = INFO
     language = LANGUAGE
+    handler: ClassVar[type[HandlerProperty]]
 
     @staticmethod
     def identifier(subject: Tag) -> str:
         return f"{subject.name.pascal}Service"
 
-    @staticmethod
-    def export_path(subject: Tag) -> str:
-        return f"hono/operations/{file_stem(subject.name)}.ts"
+    @classmethod
+    def export_path(cls, subject: Tag) -> str:
+        return f"{cls.generator.name}/operations/{file_stem(subject.name)}.ts"
 
     @staticmethod
     def imported_as(identifier: str) -> str:
         return f"type {identifier}"
 
     def render(self, subject: Tag) -> Snippet:
-        handlers = "\n\n".join([self.embed(HandlerProperty, operation) for operation in subject.operations])
+        handlers = "\n\n".join([self.embed(self.handler, operation) for operation in subject.operations])
         return f"export interface {self.identifier(subject)}{_GENERICS} {block([handlers])}"
 
 
-class HonoApp(Projection[Api]):
-    """The function `createApp` and its options."""
+class ServerApp(Projection[Api]):
+    """The function that builds what the framework serves, and its options.
 
-    generator = INFO
+    A subclass has its `identifier`, and adds the framework's `server.ts` in `adapter`.
+    """
+
     language = LANGUAGE
+    route: ClassVar[type[ServerRoute]]
+    service: ClassVar[type[ServerService]]
+    options_name: ClassVar[str]
+    summary: ClassVar[str]
 
-    @staticmethod
-    def identifier(subject: Api) -> str:
-        return "createApp"
+    @classmethod
+    def export_path(cls, subject: Api) -> str:
+        return f"{cls.generator.name}/app.ts"
 
-    @staticmethod
-    def export_path(subject: Api) -> str:
-        return "hono/app.ts"
+    def adapter(self) -> Snippet:
+        """Publish `server.ts`, and return the type of what its `serve` returns."""
+        raise NotImplementedError
 
     def render(self, subject: Api) -> Snippet:
-        self.register(
-            "hono/server.ts", "* as server", source=f"// {BANNER}\n\n{template(__file__, 'server.ts')}"
-        )
-        self.register("hono", "type Hono")
-        publish_runtime(self, "hono", "wire.ts", "encoding.ts", "decoding.ts", "routing.ts")
-        self.publish("hono/trimming.ts", f"// {BANNER}\n\n{template(__file__, 'trimming.ts')}")
+        folder, result = self.generator.name, self.adapter()
+        self.register(f"{folder}/server.ts", "* as server")
+        publish_runtime(self, folder, "wire.ts", "encoding.ts", "decoding.ts", "routing.ts")
+        for name in ("serving.ts", "trimming.ts"):
+            self.publish(f"{folder}/{name}", f"// {BANNER}\n\n{template(__file__, name)}")
         document, operations = self.document, subject.operations
         services = [
-            f"{key(tag.name.camel)}: {self.insert(HonoService, tag)}<Caller, E>;" for tag in subject.tags
+            f"{key(tag.name.camel)}: {self.insert(self.service, tag)}<Caller, E>;" for tag in subject.tags
         ]
         optional = "" if any(any(operation.security) for operation in operations) else "?"
         options = [
@@ -102,16 +113,18 @@ class HonoApp(Projection[Api]):
         ]
         # HEAD routes come first, since a GET route would answer HEAD requests too.
         ordered = sorted(operations, key=lambda op: (op.method != "head", document.wire(op).precedence))
-        routes = listed("[", [self.insert(HonoRoute, operation) for operation in ordered], "]", INDENT)
+        routes = listed("[", [self.insert(self.route, operation) for operation in ordered], "]", INDENT)
         body = (
             f"const routes: server.Route[] = {routes};\n"
             f"return server.serve(options, routes, {schemes_literal(document.schemes)});"
         )
         return (
-            'export { Refusal, type Attempt } from "./server.js";\n\n'
+            'export { Refusal, type Attempt } from "./serving.js";\n\n'
             f"{credentials_type(document.schemes)}\n\n"
-            f"export interface AppOptions{_GENERICS}\n  extends server.Settings<E> {block(options)}\n\n"
-            "/** An app to serve as it is, or to mount in another with `route`. */\n"
-            f"export function createApp{_GENERICS}(\n  options: AppOptions<Caller, E>,\n): Hono<E> {{\n"
+            f"export interface {self.options_name}{_GENERICS}\n"
+            f"  extends server.Settings<E> {block(options)}\n\n"
+            f"/** {self.summary} */\n"
+            f"export function {self.identifier(subject)}{_GENERICS}(\n"
+            f"  options: {self.options_name}<Caller, E>,\n): {result} {{\n"
             f"{indented(body, INDENT)}\n}}"
         )

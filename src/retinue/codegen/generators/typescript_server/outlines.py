@@ -23,41 +23,39 @@ from retinue.codegen.authoring import (
     listed,
     quoted,
 )
-from retinue.codegen.generators.hono.signature import INFO
 from retinue.codegen.generators.typescript_wire import record
 from retinue.codegen.lang.typescript import INDENT, ModelProjection, key, literal, patterns
 
-_OUTLINES = "outlines/models.ts"
 _NESTED = Array | Checked | Object | Union
 _ANYTHING, _SCALAR, _NEVER = "trimming.anything", "null", "[]"
 
 
-def outline_member(projection: Projection[Any], payload: Payload) -> list[Snippet]:
+def outline_member(
+    projection: Projection[Any], outline: "type[ModelOutline]", payload: Payload
+) -> list[Snippet]:
     """Return the `outline` member of a reply's payload, or an empty list if it cannot have fields."""
     model = payload.model
     if not (model and isinstance(projection.document.resolve(model.schema), _NESTED)):
         return []
     while isinstance(model.schema, Ref):
         model = projection.document.models[model.schema.target]
-    projection.register(_OUTLINES, "* as $outlines")  # no operation's name has a `$`
-    return [f"outline: $outlines.{projection.require(ModelOutline, model)}"]
+    projection.register(outline.export_path(model), "* as $outlines")  # no operation's name has a `$`
+    return [f"outline: $outlines.{projection.require(outline, model)}"]
 
 
 class ModelOutline(ModelProjection):
     """The constant with a model's outline."""
 
-    generator = INFO
-
     @staticmethod
     def identifier(subject: Model) -> str:
         return f"of{subject.name.pascal}"
 
-    @staticmethod
-    def export_path(subject: Model) -> str:
-        return _OUTLINES
+    @classmethod
+    def export_path(cls, subject: Model) -> str:
+        return f"outlines/{cls.generator.name}.ts"
 
     def render(self, subject: Model) -> Snippet:
-        self.register("hono/trimming.ts", "* as trimming")
+        self.register(f"{self.generator.name}/trimming.ts", "* as trimming")
         return f"export const {self.identifier(subject)}: trimming.Outline = {self._code(subject.schema)};"
 
     def _code(self, schema: Schema) -> Snippet:
@@ -65,7 +63,7 @@ class ModelOutline(ModelProjection):
             case Anything():
                 return _ANYTHING
             case Ref() if isinstance(self.document.resolve(schema), Anything | _NESTED):
-                return f"() => {self.insert(ModelOutline, self.document.models[schema.target])}"
+                return f"() => {self.insert(type(self), self.document.models[schema.target])}"
             case Array():
                 items = self._either([*schema.prefix, schema.items])
                 return _SCALAR if items == _SCALAR else record([f"items: {items}"])
@@ -102,7 +100,7 @@ class ModelOutline(ModelProjection):
     def _subtypes(self, schema: Object) -> list[Snippet]:
         tag, places = self.document.subtypes.get(schema.at, ("", {}))
         cases = [
-            f"[{literal([value])}, () => {self.insert(ModelOutline, self.document.models[at])}]"
+            f"[{literal([value])}, () => {self.insert(type(self), self.document.models[at])}]"
             for value, at in places.items()
             if at in self.document.models
         ]

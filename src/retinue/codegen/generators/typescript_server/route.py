@@ -1,9 +1,11 @@
-"""Describes an operation as the `Route` that `server.ts` serves."""
+"""Describes an operation as the `Route` that `serving.ts` serves."""
+
+from typing import ClassVar
 
 from retinue.codegen.authoring import Operation, Payload, Snippet, Wire, listed, quoted
-from retinue.codegen.generators.hono.outlines import outline_member
-from retinue.codegen.generators.hono.signature import HonoProjection, stream_switch
 from retinue.codegen.generators.typescript_schemas import validator_of
+from retinue.codegen.generators.typescript_server.outlines import ModelOutline, outline_member
+from retinue.codegen.generators.typescript_server.signature import ServerProjection, stream_switch
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     bigint_parser,
@@ -23,8 +25,10 @@ from retinue.codegen.generators.typescript_wire import (
 from retinue.codegen.lang.typescript import INDENT, literal
 
 
-class HonoRoute(HonoProjection):
+class ServerRoute(ServerProjection):
     """An operation's `Route` constant."""
+
+    outline: ClassVar[type[ModelOutline]]
 
     @staticmethod
     def identifier(subject: Operation) -> str:
@@ -32,7 +36,7 @@ class HonoRoute(HonoProjection):
 
     def render(self, subject: Operation) -> Snippet:
         wire = self.wire()
-        self.register("hono/server.ts", "type * as server")
+        self.register(f"{self.generator.name}/server.ts", "type * as server")
         members = [
             f"service: {quoted(subject.tag.camel)}",
             f"operation: {quoted(method_name(subject))}",
@@ -85,8 +89,8 @@ class HonoRoute(HonoProjection):
         schemas = [payload.model.schema] if payload.model and payload.medium == "json" else []
         if not (places := integer_places(self, schemas)):
             return exact
-        publish_runtime(self, "hono", "integers.ts")
-        self.register("hono/integers.ts", "* as $integers")
+        publish_runtime(self, self.generator.name, "integers.ts")
+        self.register(f"{self.generator.name}/integers.ts", "* as $integers")
         return f"$integers.around({', '.join(filter(None, [literal(places), exact]))})"
 
     def _replies(self, wire: Wire) -> list[Snippet]:
@@ -94,7 +98,7 @@ class HonoRoute(HonoProjection):
         for reply in wire.replies:
             payloads = []
             for payload in reply.payloads:
-                more = [*mask_member(self, payload), *outline_member(self, payload)]
+                more = [*mask_member(self, payload), *outline_member(self, self.outline, payload)]
                 if payload in reply.streamable:
                     more.append(f"sender: {self.streaming()}.{'items' if payload.framing else 'bytes'}")
                 is_plain = is_plain and payload.media_type == "application/json" and not more

@@ -1,27 +1,22 @@
 // Serves routes: it matches the path, checks the caller, reads and validates the input, and writes the reply.
+// `server.ts` connects this to the framework.
 
-import { Hono, type Context, type Env } from "hono";
-import { basePath } from "hono/route";
-import type { StatusCode } from "hono/utils/http-status";
 import * as decoding from "./decoding.js";
 import * as encoding from "./encoding.js";
-import { isSelected, pathReader, type Selector } from "./routing.js";
+import { isSelected, pathReader, type Head, type Selector } from "./routing.js";
 import { trimmed, type Outline } from "./trimming.js";
 import { forStatus, forType, masked, own, textOf } from "./wire.js";
 import type { Group, Payload, Scheme, Slots, Validator } from "./wire.js";
-
-export type { Context, Env };
-export type { Bytes, Status } from "./wire.js";
 
 const BODY_BYTES = 10 * 1024 * 1024;
 /** The most issues that one refusal lists. */
 const MAX_ISSUES = 100;
 
-type Awaitable<Value> = Value | Promise<Value>;
+export type Awaitable<Value> = Value | Promise<Value>;
 type ReplyHeaders = Headers | Record<string, string | number | readonly string[] | undefined>;
 
-/** What a handler returns: a reply that the document declares, or a `Response` of its own. */
-export type Answer<Reply> = Awaitable<(Reply & { headers?: ReplyHeaders }) | Response>;
+/** A reply that the document declares, with any headers. */
+export type Declared<Reply> = Reply & { headers?: ReplyHeaders };
 
 /** One alternative of an operation's `security`, which a request presents in full. */
 export interface Attempt<Credentials> {
@@ -34,9 +29,9 @@ export interface Attempt<Credentials> {
 }
 
 /** Returns the caller. A falsy result refuses the attempt. */
-export type Authenticate<Credentials, Caller, E extends Env> = (
+export type Authenticate<Credentials, Caller, Context extends unknown[]> = (
   attempt: Attempt<Credentials>,
-  c: Context<E>,
+  ...context: Context
 ) => Awaitable<Caller | false | null | undefined>;
 
 export interface Problem {
@@ -57,11 +52,11 @@ export class Refusal extends Error {
   }
 }
 
-export interface Settings<E extends Env> {
+export interface Settings<Context extends unknown[], Result> {
   /** The most bytes in a request's body. 10 MiB by default. */
   bodyLimit?: number;
   /** Answers in place of the usual `{ message, issues }`. */
-  onRefusal?: (refusal: Refusal, c: Context<E>) => Awaitable<Response>;
+  onRefusal?: (refusal: Refusal, ...context: Context) => Awaitable<Result>;
 }
 
 export interface Route {
@@ -93,20 +88,40 @@ interface ReplyPayload extends Payload {
   };
 }
 
-interface Application<E extends Env> extends Settings<E> {
+export interface Application<Context extends unknown[], Result> extends Settings<Context, Result> {
   services: object;
-  authenticate?: Authenticate<never, unknown, E>;
+  authenticate?: Authenticate<never, unknown, Context>;
+}
+
+/** A request's body, which has not been read. */
+export interface Body {
+  type: string;
+  read(): Promise<{ done?: boolean; value?: Uint8Array }>;
+}
+
+/** One request and its response, as a framework has them. */
+export interface Exchange<Context extends unknown[] = unknown[], Result = unknown> {
+  /** The arguments that the user's functions get after their first. */
+  context: Context;
+  request: Head;
+  /** The body is to be read as one of `payloads`. */
+  body(payloads: Payload[]): Awaitable<Body>;
+  hasHeader(name: string): boolean;
+  setHeader(name: string, value: string, append?: boolean): void;
+  send(status: number, content: string | ReadableStream<Uint8Array> | null): Awaitable<Result>;
+  /** Whether a handler has answered in the framework's own way. */
+  isOwn(reply: unknown): reply is Result;
 }
 
 type Reply = { status: number; body?: unknown; contentType?: string; headers?: ReplyHeaders };
-type Handlers = Record<string, (input: unknown, c: unknown) => Answer<Reply>>;
+type Handlers = Record<string, (input: unknown, ...context: unknown[]) => unknown>;
 
-function unreadable(part: string, error: unknown): Refusal {
+export function unreadable(part: string, error: unknown): Refusal {
   return new Refusal(400, `The ${part} cannot be read: ${error instanceof Error ? error.message : error}`);
 }
 
 /** Splits the query or the cookies. Another application's cookie may be in any encoding, and must not throw. */
-function fieldsIn(group: "query" | "cookies", request: Request): decoding.Fields {
+function fieldsIn(group: "query" | "cookies", request: Head): decoding.Fields {
   if (group === "query") return decoding.fieldsOf(new URL(request.url).search.slice(1), /&+/, decoding.unplus);
   const fields = decoding.fieldsOf(request.headers.get("Cookie") ?? "", /;[; ]*/, (name) => {
     try {
@@ -119,7 +134,7 @@ function fieldsIn(group: "query" | "cookies", request: Request): decoding.Fields
 }
 
 /** Returns the request's credential for a scheme, or undefined if it is absent or malformed. */
-function credential(scheme: Scheme, request: Request): unknown {
+function credential(scheme: Scheme, request: Head): unknown {
   try {
     if (scheme.kind === "key") {
       if (scheme.in === "headers") return request.headers.get(scheme.name) || undefined;
@@ -137,31 +152,32 @@ function credential(scheme: Scheme, request: Request): unknown {
   }
 }
 
-async function callerOf<E extends Env>(
+async function callerOf<Context extends unknown[]>(
   { security = [], operation }: Route,
   schemes: Record<string, Scheme>,
-  { authenticate }: Application<E>,
-  c: Context<E>,
+  { authenticate }: Application<Context, unknown>,
+  exchange: Exchange<Context>,
 ): Promise<unknown> {
   const demanding = security.filter((scopes) => Object.keys(scopes).length);
   for (const scopes of demanding) {
     // A scheme such as mutual TLS puts nothing into the request, and is left to `authenticate`.
     const presented = Object.keys(scopes).flatMap((name) => {
       const scheme = own(schemes, name);
-      return scheme ? [[name, credential(scheme, c.req.raw)] as const] : [];
+      return scheme ? [[name, credential(scheme, exchange.request)] as const] : [];
     });
     if (presented.some(([, secret]) => secret === undefined)) continue;
-    const caller = await authenticate?.({ operation, credentials: Object.fromEntries(presented) as never, scopes }, c);
+    const attempt = { operation, credentials: Object.fromEntries(presented) as never, scopes };
+    const caller = await authenticate?.(attempt, ...exchange.context);
     if (caller) return caller;
   }
   if (!security.length || demanding.length < security.length) return undefined;
   const kinds = new Set(demanding.flatMap(Object.keys).map((name) => own(schemes, name)?.kind));
   const challenges = [kinds.has("bearer") && "Bearer", kinds.has("basic") && 'Basic realm="api", charset="UTF-8"'];
-  if (challenges.some(Boolean)) c.header("WWW-Authenticate", challenges.filter(Boolean).join(", "));
+  if (challenges.some(Boolean)) exchange.setHeader("WWW-Authenticate", challenges.filter(Boolean).join(", "));
   throw new Refusal(401, "The credentials are missing or wrong.");
 }
 
-function parameters(route: Route, group: Group, slots: Slots, request: Request, texts: Map<string, string>): unknown {
+function parameters(route: Route, group: Group, slots: Slots, request: Head, texts: Map<string, string>): unknown {
   try {
     if (group === "path") return decoding.path(slots, texts);
     if (group === "headers") return decoding.headers(slots, request.headers);
@@ -173,27 +189,25 @@ function parameters(route: Route, group: Group, slots: Slots, request: Request, 
   }
 }
 
-async function bytesOf(c: Context, limit: number): Promise<ArrayBuffer> {
+async function bytesOf(body: Body, request: Head, limit: number): Promise<ArrayBuffer> {
   const within = (size: number) => {
     if (size > limit) throw new Refusal(413, `The body is larger than ${limit} bytes.`);
   };
-  within(Number(c.req.header("Content-Length")));
-  // Where a middleware has read the body, Hono has kept it.
-  const stream = c.req.raw.bodyUsed ? new Blob([await c.req.arrayBuffer()]).stream() : c.req.raw.body;
-  const reader = stream?.getReader();
-  const chunks = [];
-  for (let size = 0; reader; ) {
-    const { done, value } = await reader.read().catch((error: unknown) => Promise.reject(unreadable("body", error)));
-    if (done) break;
+  within(Number(request.headers.get("Content-Length")));
+  const chunks: ArrayBuffer[] = [];
+  for (let size = 0; ; ) {
+    const { done, value } = await body.read().catch((error: unknown) => Promise.reject(unreadable("body", error)));
+    if (done || !value) break;
     within((size += value.byteLength));
-    chunks.push(value);
+    chunks.push(value as never); // a view will do, but Node's types and the DOM's name it differently
   }
   return new Blob(chunks).arrayBuffer();
 }
 
 /** Returns the request's payload and decoded body, or undefined if it has no body. */
-async function bodyOf(payloads: Payload[], c: Context, limit: number): Promise<[Payload, unknown] | undefined> {
-  const [bytes, type] = [await bytesOf(c, limit), c.req.header("Content-Type") ?? ""];
+async function bodyOf(payloads: Payload[], exchange: Exchange, limit: number): Promise<[Payload, unknown] | undefined> {
+  const body = await exchange.body(payloads);
+  const [bytes, type] = [await bytesOf(body, exchange.request, limit), body.type];
   const payload = forType(payloads, type || "application/octet-stream");
   if (!bytes.byteLength && (!type || !payload || (payload.medium === "json" && !payload.framing))) return undefined;
   if (!payload) throw new Refusal(415, `The body must be ${payloads.map((one) => one.type).join(" or ")}.`);
@@ -208,7 +222,7 @@ async function bodyOf(payloads: Payload[], c: Context, limit: number): Promise<[
   }
 }
 
-async function inputOf(route: Route, texts: Map<string, string>, c: Context, limit: number): Promise<object> {
+async function inputOf(route: Route, texts: Map<string, string>, exchange: Exchange, limit: number): Promise<object> {
   const input: Record<string, unknown> = {};
   const issues: Problem[] = [];
   const accept = (part: string, given: unknown, schema: Validator | undefined, payload?: Payload) => {
@@ -224,9 +238,9 @@ async function inputOf(route: Route, texts: Map<string, string>, c: Context, lim
     }
   };
   for (const [group, { slots, schema }] of Object.entries(route.parameters ?? {})) {
-    accept(group, parameters(route, group as Group, slots, c.req.raw, texts), schema);
+    accept(group, parameters(route, group as Group, slots, exchange.request, texts), schema);
   }
-  const [payload, body] = (route.bodies && (await bodyOf(route.bodies, c, limit))) ?? [];
+  const [payload, body] = (route.bodies && (await bodyOf(route.bodies, exchange, limit))) ?? [];
   if (payload) accept("body", body, payload.schema, payload);
   else if (route.needsBody) issues.push({ path: ["body"], message: "A body is required." });
   if (payload && route.bodies?.[1]) input["contentType"] = payload.type;
@@ -245,16 +259,16 @@ function payloadOf(route: Route, reply: Reply, input: object): ReplyPayload | un
   return switched ?? streamed[0] ?? whole ?? payloads[0];
 }
 
-function respond(route: Route, reply: Reply, input: object, c: Context): Response {
+function respond<Result>(route: Route, reply: Reply, input: object, exchange: Exchange<unknown[], Result>): Awaitable<Result> {
   const given: [string, unknown][] = [];
   if (reply.headers instanceof Headers) reply.headers.forEach((text, name) => given.push([name, text]));
   else given.push(...Object.entries(reply.headers ?? {}));
   for (const [name, value] of given) {
     const append = Array.isArray(value) || name.toLowerCase() === "set-cookie";
-    for (const one of [value ?? []].flat()) c.header(name, String(one), { append });
+    for (const one of [value ?? []].flat()) exchange.setHeader(name, String(one), append);
   }
-  const status = reply.status as StatusCode;
-  if (reply.body === undefined || [204, 205, 304].includes(status)) return c.newResponse(null, status);
+  const { status } = reply;
+  if (reply.body === undefined || [204, 205, 304].includes(status)) return exchange.send(status, null);
   const payload = payloadOf(route, reply, input);
   if (!payload) throw new TypeError(`${route.operation} declares no such body for the status ${status}.`);
   const written = (body: unknown) => {
@@ -264,23 +278,22 @@ function respond(route: Route, reply: Reply, input: object, c: Context): Respons
   if (payload.sender?.takes(reply.body)) {
     const [, type] = written([]);
     const stream = payload.sender.send(reply.body as never, type, (item) => written([item])[0]);
-    for (const [name, value] of Object.entries(payload.sender.headers)) if (!c.res.headers.has(name)) c.header(name, value);
-    c.header("Content-Type", type);
-    if (c.req.method === "HEAD") stream.cancel().catch(() => {}); // Hono drops the body
-    return c.newResponse(stream, status);
+    for (const [name, value] of Object.entries(payload.sender.headers)) if (!exchange.hasHeader(name)) exchange.setHeader(name, value);
+    exchange.setHeader("Content-Type", type);
+    return exchange.send(status, stream);
   }
   if (payload.framing && !Array.isArray(reply.body)) {
     throw new TypeError(`${route.operation} must answer with the items of its ${payload.type}.`);
   }
   const [content, type] = written(reply.body);
   const charset = (payload.medium === "text" || type === "text/plain") && !/charset=/i.test(type) ? "; charset=utf-8" : "";
-  if (typeof content !== "string") c.header("Content-Length", String(content.size));
-  c.header("Content-Type", type + charset);
-  return c.newResponse(typeof content === "string" ? content : content.stream(), status);
+  if (typeof content !== "string") exchange.setHeader("Content-Length", String(content.size));
+  exchange.setHeader("Content-Type", type + charset);
+  return exchange.send(status, typeof content === "string" ? content : content.stream());
 }
 
 /** Normalizes the escapes in a segment. Delimiters stay escaped, since that changes their meaning. */
-const normal = (text: string) =>
+export const normal = (text: string) =>
   text.replace(/%[\da-f]{2}/gi, (escape) => {
     const character = String.fromCharCode(parseInt(escape.slice(1), 16));
     return /[\w~-]/.test(character) ? character : escape.toUpperCase();
@@ -302,68 +315,73 @@ function fits(pieces: string[], segment: string, texts: Map<string, string>): bo
   return true;
 }
 
-/**
- * Hono decodes a parameter before it can be split, and has no placeholder for part of a segment.
- * So its pattern only finds candidates, and `match` reads the path as it was sent.
- */
-function matcher({ path, parameters }: Route): { pattern: string; match(c: Context): Map<string, string> | undefined } {
-  // An app that is mounted at `/api` gets `/api/` only through a wildcard.
-  if (path === "/") {
-    const isRoot = (c: Context) => c.req.path.replace(/\/$/, "") === basePath(c).replace(/\/$/, "");
-    return { pattern: "/*", match: (c) => (isRoot(c) ? new Map() : undefined) };
-  }
-  const segments = path.slice(1).split(/\/(?![^{]*\})/);
-  const pieces = segments.map((one) => one.split(/[{}]/).map((piece, index) => (index % 2 ? piece : normal(piece))));
-  const steps = segments.map((one, index) => (/^[\w.~-]*$/.test(one) ? `/${one}` : `/:_${index}`));
-  const patternOf = (name: string) => own(parameters?.path?.slots, name)?.pattern;
-  const spanning = pieces.findIndex((one) => one.some((piece, index) => index % 2 && patternOf(piece)));
-  if (spanning >= 0) {
-    const read = pathReader(normal(path), patternOf);
-    const below = (c: Context) => new URL(c.req.url).pathname.split("/").slice(basePath(c).replace(/\/$/, "").split("/").length);
-    return { pattern: `${steps.slice(0, spanning).join("")}/*`, match: (c) => read(normal(`/${below(c).join("/")}`)) };
-  }
-  return {
-    pattern: steps.join(""),
-    match(c) {
-      const sent = new URL(c.req.url).pathname.split("/").slice(-segments.length).map(normal);
-      const texts = new Map<string, string>();
-      const matches = (one: string[], index: number) =>
-        (one.length === 1 && one[0] === sent[index]) || fits(one, sent[index] ?? "", texts);
-      return pieces.every(matches) ? texts : undefined;
-    },
-  };
+/** A route, ready to serve. */
+export interface Endpoint<Context extends unknown[], Result> {
+  method: string;
+  /** The segments of the path. Of a path with a parameter that keeps its slashes, only those before that. */
+  segments: string[];
+  /** Whether further segments may follow. */
+  isOpen: boolean;
+  /**
+   * Returns the text of each placeholder, if the request is for this route.
+   * `path` lies below the mount point, and is still escaped, in upper case.
+   */
+  match(path: string, request: Head): Map<string, string> | undefined;
+  answer(exchange: Exchange<Context, Result>, texts: Map<string, string>): Promise<Result>;
 }
 
-/** Returns an app that serves the routes, which are tried in the given order. */
-export function serve<E extends Env>(
-  application: Application<E>,
-  routes: Route[],
+/** A framework decodes a parameter before it can be split, so the path is read here as it was sent. */
+function matcher({ path, parameters }: Route) {
+  const segments = path.slice(1).split(/\/(?![^{]*\})/);
+  const pieces = segments.map((one) => one.split(/[{}]/).map((piece, index) => (index % 2 ? piece : normal(piece))));
+  const patternOf = (name: string) => own(parameters?.path?.slots, name)?.pattern;
+  const spanning = pieces.findIndex((one) => one.some((piece, index) => index % 2 && patternOf(piece)));
+  if (spanning >= 0) return { segments: segments.slice(0, spanning), isOpen: true, read: pathReader(normal(path), patternOf) };
+  const read = (below: string) => {
+    const [sent, texts] = [below.slice(1).split("/"), new Map<string, string>()];
+    const matches = (one: string[], index: number) =>
+      (one.length === 1 && one[0] === sent[index]) || fits(one, sent[index] ?? "", texts);
+    return sent.length === pieces.length && pieces.every(matches) ? texts : undefined;
+  };
+  return { segments, isOpen: false, read };
+}
+
+function json<Result>(exchange: Exchange<unknown[], Result>, status: number, body: object): Awaitable<Result> {
+  exchange.setHeader("Content-Type", "application/json");
+  return exchange.send(status, JSON.stringify(body));
+}
+
+export function endpoint<Context extends unknown[], Result>(
+  application: Application<Context, Result>,
+  route: Route,
   schemes: Record<string, Scheme>,
-): Hono<E> {
-  const app = new Hono<E>();
-  for (const route of routes) {
-    if (route.security && typeof application.authenticate !== "function") {
-      throw new TypeError(`\`authenticate\` is missing, and \`${route.operation}\` has security.`);
-    }
-    const service = (application.services as Record<string, Handlers | undefined>)[route.service];
-    const { pattern, match } = matcher(route);
-    // Hono routes HEAD as GET.
-    app.on(route.method === "HEAD" ? "GET" : route.method, pattern, async (c, next) => {
-      const texts = route.method === "HEAD" && c.req.method !== "HEAD" ? undefined : match(c);
-      if (!texts || !isSelected(c.req.raw, route.selectors)) return next();
+): Endpoint<Context, Result> {
+  if (route.security && typeof application.authenticate !== "function") {
+    throw new TypeError(`\`authenticate\` is missing, and \`${route.operation}\` has security.`);
+  }
+  const service = (application.services as Record<string, Handlers | undefined>)[route.service];
+  const { segments, isOpen, read } = matcher(route);
+  return {
+    method: route.method,
+    segments,
+    isOpen,
+    match(path, request) {
+      const texts = read(path);
+      return texts && isSelected(request, route.selectors) ? texts : undefined;
+    },
+    async answer(exchange, texts) {
       let input: object;
       try {
-        const caller = await callerOf(route, schemes, application, c);
-        input = { ...(await inputOf(route, texts, c, application.bodyLimit ?? BODY_BYTES)), caller };
+        const caller = await callerOf(route, schemes, application, exchange);
+        input = { ...(await inputOf(route, texts, exchange, application.bodyLimit ?? BODY_BYTES)), caller };
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
-        const { message, issues, status } = error;
-        return application.onRefusal?.(error, c) ?? c.json({ message, issues }, status);
+        if (application.onRefusal) return application.onRefusal(error, ...exchange.context);
+        return json(exchange, error.status, { message: error.message, issues: error.issues });
       }
-      if (!service?.[route.operation]) return c.json({ message: `${route.operation} is not implemented.` }, 501);
-      const reply = await service[route.operation]!(input, c);
-      return "arrayBuffer" in reply ? reply : respond(route, reply, input, c);
-    });
-  }
-  return app;
+      if (!service?.[route.operation]) return json(exchange, 501, { message: `${route.operation} is not implemented.` });
+      const reply = await service[route.operation]!(input, ...exchange.context);
+      return exchange.isOwn(reply) ? reply : respond(route, reply as Reply, input, exchange);
+    },
+  };
 }

@@ -2,7 +2,6 @@
 
 from retinue.codegen.authoring import (
     Document,
-    GeneratorInfo,
     NotSupported,
     Operation,
     Payload,
@@ -26,8 +25,6 @@ from retinue.codegen.generators.typescript_wire import (
 )
 from retinue.codegen.lang.typescript import LANGUAGE, file_stem
 
-INFO = GeneratorInfo("hono")
-
 
 def stream_switch(document: Document, operation: Operation) -> StreamSwitch | None:
     """Return the input that tells whether a source yields items or bytes, if it may yield either."""
@@ -35,20 +32,20 @@ def stream_switch(document: Document, operation: Operation) -> StreamSwitch | No
     return document.call(operation).switch if has_choice else None
 
 
-class HonoProjection(Projection[Operation]):
+class ServerProjection(Projection[Operation]):
     """The base class of an operation's definitions, which go into the file of its tag."""
 
-    generator = INFO
     language = LANGUAGE
 
-    @staticmethod
-    def export_path(subject: Operation) -> str:
-        return f"hono/operations/{file_stem(subject.tag)}.ts"
+    @classmethod
+    def export_path(cls, subject: Operation) -> str:
+        return f"{cls.generator.name}/operations/{file_stem(subject.tag)}.ts"
 
     def streaming(self) -> Snippet:
         """Publish and import `streaming.ts`, and return its name."""
-        publish_runtime(self, "hono", "streaming.ts")
-        self.register("hono/streaming.ts", "* as $streaming")  # no operation's name has a `$`
+        publish_runtime(self, self.generator.name, "streaming.ts")
+        # No operation's name has a `$`.
+        self.register(f"{self.generator.name}/streaming.ts", "* as $streaming")
         return "$streaming"
 
     def wire(self) -> Wire:
@@ -60,8 +57,6 @@ class HonoProjection(Projection[Operation]):
             raise NotSupported("A webhook is called by the API, and not served by it.")
         if operation.method in ("trace", "track", "connect"):
             raise NotSupported(f"A `Request` cannot have the method {operation.method.upper()}.")
-        if operation.method == "all":
-            raise NotSupported("Hono takes the method ALL for every method.")
         wire = self.document.wire(operation)
         if wire.bodies and operation.body_required and not bodies_of(wire, operation):
             raise NotSupported(f"A `Request` has no body with {operation.method.upper()}.")
@@ -70,7 +65,7 @@ class HonoProjection(Projection[Operation]):
         return wire
 
 
-class HonoRequest(HonoProjection):
+class ServerRequest(ServerProjection):
     """The type of the validated request that a handler receives."""
 
     @staticmethod
@@ -106,7 +101,7 @@ class HonoRequest(HonoProjection):
         return f"export interface {name} {block([f'{member};' for member in [*members, caller]])}"
 
 
-class HonoReply(HonoProjection):
+class ServerReply(ServerProjection):
     """The union of the replies that a handler may return."""
 
     @staticmethod
@@ -119,7 +114,7 @@ class HonoReply(HonoProjection):
 
     def render(self, subject: Operation) -> Snippet:
         replies = self.wire().replies
-        self.register("hono/server.ts", "type * as server")
+        self.register(f"{self.generator.name}/server.ts", "type * as server")
         choices = []
         for index, reply in enumerate(replies):
             status = f"status: {_statuses(reply, replies[:index])}"

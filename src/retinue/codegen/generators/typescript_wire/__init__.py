@@ -1,4 +1,4 @@
-"""Code that `fetch` and `hono` share.
+"""Code that `fetch` and the TypeScript servers share.
 
 It describes an operation's wire format in TypeScript, and holds the run-time files that read that.
 """

@@ -3,7 +3,10 @@
 /** A query field or header that a request must have, with that value if one is given. */
 export type Selector = readonly [place: "query" | "header", name: string, value?: string];
 
-export function isSelected(request: Request, selectors: readonly Selector[] = []): boolean {
+/** A request without its body. */
+export type Head = Pick<Request, "url" | "headers">;
+
+export function isSelected(request: Head, selectors: readonly Selector[] = []): boolean {
   return selectors.every(([place, name, value]) => {
     const sent = place === "query" ? new URL(request.url).searchParams.getAll(name) : [request.headers.get(name) ?? []].flat();
     return value === undefined ? sent.length > 0 : sent.includes(value);

@@ -24,6 +24,7 @@ _GENERATOR_FOR_PACKAGE = {
     "react-hook-form": "react-form",
     "msw": "msw",
     "hono": "hono",
+    "express": "express",
 }
 # A tool's command, and the files that show that it is in use
 _PYTHON_CHECKS = {
