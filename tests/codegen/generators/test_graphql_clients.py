@@ -7,6 +7,10 @@ from importlib import import_module
 import httpx2
 import pytest
 
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.pipeline import to_artifacts
+from retinue.codegen.engine.settings import EngineSettings
+from retinue.codegen.generators.registry import load_generator
 from tests.support.generated import generate, write
 from tests.support.node import check_types
 from tests.support.node_console import node_console
@@ -17,6 +21,13 @@ type Query { pet(id: ID!): Pet  count: Int! }
 type Mutation { rename(name: String!): Pet! }
 type Subscription { born(names: [String!]!): Pet!  ticks: [Int!]! }
 """
+DOCUMENTS = b"""
+query Both($id: ID!) { total: count  pet(id: $id) { ...Named } }
+query Aged { count  pet(id: "Old") { age } }
+mutation Rename($name: String!) { rename(name: $name) { name } }
+subscription Births($names: [String!]!) { newest: born(names: $names) { ...Named } }
+fragment Named on Pet { name }
+"""
 PRELUDE = """
 import "./require.mjs";
 import { once } from "node:events";
@@ -26,11 +37,14 @@ import { createSchema, createYoga, Repeater } from "graphql-yoga";
 import { getResponse } from "msw";
 import { createElement } from "react";
 import { createRoot } from "react-dom/client";
-import { skipToken } from "@tanstack/react-query";
+import { QueryClient, skipToken } from "@tanstack/react-query";
 import * as urql from "@urql/core";
 import * as api from "./web/fetch/index.js";
 import * as hooks from "./web/hooks/index.js";
 import * as mocks from "./web/msw/index.js";
+import * as own from "./web/own/fetch/index.js";
+import * as ownHooks from "./web/own/hooks/index.js";
+import * as ownMocks from "./web/own/msw/index.js";
 
 const pet = (name) => ({ id: "1", name, age: name === "Old" ? "ancient" : 3 });
 // The name "wait" keeps a subscription open until its client leaves, and "late" is sent after a pause.
@@ -38,7 +52,7 @@ const born = (_, { names }) => new Repeater(async (push, stop) => {
   for (const name of names) {
     if (name === "wait") return stop.then(() => server.emit("left"));
     if (name === "late") await new Promise((resolve) => setTimeout(resolve, 1200));
-    await push({ born: pet(name) });
+    await push(pet(name));
   }
   stop();
 });
@@ -46,7 +60,7 @@ const resolvers = {
   Query: { pet: (_, { id }) => pet(id), count: () => 2 },
   Mutation: { rename: (_, { name }) => pet(name) },
   Subscription: {
-    born: { subscribe: born },
+    born: { subscribe: born, resolve: (pet) => pet },
     ticks: { subscribe: async function* () { yield { ticks: [1, 2] }; } },
   },
 };
@@ -66,7 +80,7 @@ const server = createServer((request, response) => {
 }).listen(0, "127.0.0.1");
 await once(server, "listening");
 const url = `http://127.0.0.1:${server.address().port}/graphql`;
-api.configure({ baseUrl: url });
+for (const one of [api, own]) one.configure({ baseUrl: url });
 
 async function outcome(call, pick = (item) => item.name) {
   const items = [];
@@ -101,12 +115,20 @@ async function mocked(handlers, work) {
   return work(send).finally(() => api.configure({ fetch: undefined }));
 }
 const scope = { api, hooks, mocks, urql, url, names, server, once, outcome, mount, mocked, skipToken };
+Object.assign(scope, { own, ownHooks, ownMocks, QueryClient });
 """
 USE = """
 import { skipToken } from "@tanstack/react-query";
 import { born, ticks } from "./fetch/index.js";
 import { useBorn, useTicks } from "./hooks/index.js";
 import { mockBorn, mockCount, mockPet } from "./msw/index.js";
+import { both } from "./own/fetch/index.js";
+import { useBirths } from "./own/hooks/index.js";
+import { mockBoth } from "./own/msw/index.js";
+const { data, error } = await both({ id: "1" }).settled();
+(error?.kind === "graphql" ? error.data : data)?.total satisfies number | undefined;
+useBirths({ names: [] }).data?.newest.name satisfies string | undefined;
+mockBoth(({ variables }) => ({ data: { total: 1, pet: { name: `${variables.id}` } } }));
 for await (const pet of await born({ names: [] })) pet.name satisfies string;
 for await (const list of await ticks()) list satisfies number[];
 useBorn(skipToken, { onData: (pet) => pet.name satisfies string }).data?.id satisfies string | undefined;
@@ -140,6 +162,9 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("yoga")
     write(generate(SDL, ["fetch", "tanstack-query", "msw"]), folder / "web")
     write(generate(SDL, ["python-client"]), folder / "litter")
+    sources = Sources("api", {"api": SDL.encode()}, documents={"pets.graphql": DOCUMENTS})
+    for path, names in (("web/own", ["tanstack-query", "fetch", "msw"]), ("own_litter", ["python-client"])):
+        write(to_artifacts(sources, EngineSettings(), list(map(load_generator, names))), folder / path)
     return folder
 
 
@@ -287,6 +312,51 @@ def test_mocks_keep_to_the_configured_address(run):
         const both = async () => [await api.count(), await api.count({}, { baseUrl: `${url}/../other` })];
         return mocked([mocks.mockCount({ data: 7 })], both).finally(() => mocks.configureMocks({}));
     """) == [2, 7]
+
+
+def test_the_operations_that_a_user_wrote_give_all_their_data(run):
+    assert run("""
+        names.length = 0;
+        return [
+          await new QueryClient().fetchQuery(ownHooks.bothOptions({ id: "Rex" })),
+          await own.rename({ name: "Tom" }),
+          await own.aged().catch((error) => [error.message.split(":")[0], error.data]),
+          await outcome(own.births({ names: ["Kit"] }), (item) => item),
+          names,
+        ];
+    """) == [
+        {"total": 2, "pet": {"name": "Rex"}},
+        {"rename": {"name": "Tom"}},
+        ["Aged", {"count": 2, "pet": {"age": None}}],
+        [[{"newest": {"name": "Kit"}}], "complete"],
+        ["Both", "Rename", "Aged", "Births"],
+    ]
+
+
+def test_they_are_python_methods_too(run, sdk, url):
+    own = import_module("own_litter.client")
+    run("names.length = 0;")
+    with own.Client(url) as client:
+        both = client.query.both(id="Rex")
+        assert (both.total, both.pet.name) == (2, "Rex")
+        assert [one.newest.name for one in client.subscription.births(names=["Kit"])] == ["Kit"]
+        with pytest.raises(own.GraphQLError, match="Aged failed"):
+            client.query.aged()
+    assert run("return names;") == ["Both", "Births", "Aged"]
+
+
+def test_their_mocks_answer_any_client_by_the_name_of_the_operation(run):
+    assert run("""
+        const answer = ({ variables }) => ({ data: { total: 9, pet: { name: variables.id } } });
+        return mocked([ownMocks.mockBoth(answer), ...ownMocks.handlers], async (fetch) => {
+          const client = new urql.Client({ url, fetch, exchanges: [urql.fetchExchange] });
+          return [
+            (await client.query("query Both($id: ID!) { total: count }", { id: "Kit" })).data,
+            Object.keys(await own.aged({}, { fetch })),
+            await outcome(own.births({ names: [] }, { fetch }), Object.keys),
+          ];
+        });
+    """) == [{"total": 9, "pet": {"name": "Kit"}}, ["count", "pet"], [[["newest"]], "complete"]]
 
 
 def test_all_of_it_is_typed(folder):

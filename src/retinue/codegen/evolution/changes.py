@@ -57,3 +57,23 @@ class Change(Struct, frozen=True, kw_only=True):
     @property
     def sentence(self) -> str:
         return f"{self.subject}: {self.detail}"
+
+
+class Cause(Struct, frozen=True, order=True):
+    """A line of an operation, or of one of its fragments, that uses what changed."""
+
+    path: str
+    line: int
+    change: str
+    """The `sentence` of the change."""
+
+
+class BrokenOperation(Struct, frozen=True, order=True):
+    """A GraphQL operation of the user's that a change breaks."""
+
+    path: str
+    line: int
+    name: str
+    causes: tuple[Cause, ...]
+    more_causes: int = 0
+    """How many causes a report left out."""

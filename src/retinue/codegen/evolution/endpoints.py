@@ -37,8 +37,11 @@ class Endpoints:
     def compare(self) -> None:
         walk = self._walk
         self.roots += self._access.compare_schemes()
-        pairs = _match_operations(walk.old.operations, walk.new.operations)
-        for old in walk.old.operations:
+        for name in walk.new.roots.values():
+            if name in walk.old.models and name in walk.new.models:
+                self.roots.append((walk.models(name, name), "responses", name))
+        pairs = _match_operations(walk.old.compared_operations, walk.new.compared_operations)
+        for old in walk.old.compared_operations:
             if new := pairs.get(old):
                 self._compare_pair(old, new)
             else:
@@ -46,7 +49,7 @@ class Endpoints:
                     self._point(old, old, "requests"), "removed", walk.removal_detail(old.route), old.at, BOTH
                 )
         kept = set(pairs.values())
-        for new in (one for one in walk.new.operations if one not in kept):
+        for new in (one for one in walk.new.compared_operations if one not in kept):
             detail = "added" if new.id == new.route or walk.new.graphql else f"added, as {new.route}"
             walk.note(
                 self._point(new, new, "requests"), "added", walk.addition_detail(new.route, detail), new.at
@@ -137,12 +140,8 @@ class Endpoints:
         walk = self._walk
         if walk.new.graphql:
             before, after = (next(iter(one.body.values()), NO_ARGUMENTS) for one in (old, new))
-            start = len(walk.findings)
-            walk.properties(replace(point, homes=(new.at,)), before, after, "parameter", f"{point.label} ")
-            for index, found in enumerate(walk.findings[start:], start):
-                if found.point.anchor.how == "omits":  # the call lacks the argument, not an object
-                    anchor = replace(found.point.anchor, what=old)
-                    walk.findings[index] = replace(found, point=replace(found.point, anchor=anchor))
+            inside = replace(point, homes=(new.at,))
+            walk.properties(inside, before, after, "parameter", f"{point.label} ", old)
         elif old.body and not new.body:
             walk.note(point, "removed", "removed", f"{old.at}/requestBody", BOTH)
         elif new.body and not old.body:

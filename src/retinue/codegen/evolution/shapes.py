@@ -162,8 +162,15 @@ class ApiShape(Struct, eq=False, kw_only=True):
     too_deep: tuple[str, ...] = ()
     """The locations of the schemas that are recorded as any value, for their depth."""
     schemes: dict[str, SchemeShape] = {}
+    roots: dict[str, str] = {}
+    """The root type of each kind of GraphQL operation, if the operations are those that the user wrote."""
     operations: tuple[OperationShape, ...] = ()
     models: dict[str, SchemaShape] = {}
+
+    @property
+    def compared_operations(self) -> tuple[OperationShape, ...]:
+        """The API's own operations. Those that a user wrote only tell what the generated names stand for."""
+        return () if self.roots else self.operations
 
     def resolve(self, shape: SchemaShape) -> SchemaShape:
         while shape.ref:

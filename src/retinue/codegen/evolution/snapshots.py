@@ -24,11 +24,16 @@ def take_snapshot(
 ) -> ApiShape:
     """Return a snapshot of the wanted operations and components, with all the models that they need."""
     reducer = Reducer(document)
-    operations = [_operation_shape(document, reducer, one) for one in document.operations if is_wanted(one)]
-    for model in filter(is_wanted, document.components):
-        reducer.refer(model)
+    root_types = document.root_types
+    shape_of = _user_operation_shape if root_types else _operation_shape
+    operations = [shape_of(document, reducer, one) for one in document.operations if is_wanted(one)]
+    for model in document.components:
+        if not model.is_fragment and (is_wanted(model) or model.item in root_types.values()):
+            reducer.refer(model)
     models = reducer.models()
-    if document.is_graphql:
+    if root_types:
+        _name_fragments(document, models)
+    elif document.is_graphql:
         _use_whole_types(document, reducer, operations)
         models = reducer.models()
         roots = {one.at for one in document.operations}
@@ -42,6 +47,7 @@ def take_snapshot(
         broken=tuple(sorted((*document.pruned_components, *document.pruned_operations))),
         too_deep=tuple(sorted(reducer.too_deep)),
         schemes={one.key: _scheme_shape(one) for one in sorted(document.schemes, key=lambda one: one.key)},
+        roots=dict(sorted(root_types.items())),
         operations=tuple(sorted(operations, key=lambda one: (one.webhook, one.path, one.method))),
         models=dict(sorted(models.items())),
     )
@@ -94,6 +100,37 @@ def _operation_shape(document: Document, reducer: Reducer, operation: Operation)
     )
 
 
+def _user_operation_shape(document: Document, reducer: Reducer, operation: Operation) -> OperationShape:
+    """Return a user's operation, with the whole root type as its result and no line that an edit moves."""
+    at, result = f"/{operation.method}/{operation.item}", operation.responses[0].contents[0]
+    assert result.model
+    names = (document.models[result.model].name.pascal,)
+    whole = SchemaShape("ref", document.root_types[operation.method], names=names)
+    body = {one.media_type: reducer.part(one.model) for one in operation.body if one.model}
+    pending = [whole, *body.values()]
+    for shape in pending:
+        shape.at = at
+        pending += (part for _, part in shape.parts())
+    return OperationShape(
+        id=operation.item,
+        name=operation.name.pascal,
+        member="" if operation.member == operation.name else operation.member.pascal,
+        tag=operation.tag.pascal,
+        method=operation.method,
+        path="",
+        at=at,
+        body=body,
+        responses={"200": {result.media_type: whole}},
+    )
+
+
+def _name_fragments(document: Document, models: dict[str, SchemaShape]) -> None:
+    """Let the name of each fragment's model stand for the type that the fragment is on."""
+    for model in (one for one in document.components if one.is_fragment):
+        if shape := models.get(document.definitions[model.at].syntax["typeCondition"]["name"]["value"]):
+            shape.names += (model.name.pascal,)
+
+
 def _headers(reducer: Reducer, operation: Operation, response: Response) -> SchemaShape:
     shapes = {}
     for header in sorted(response.headers, key=lambda one: one.name):
@@ -105,7 +142,7 @@ def _headers(reducer: Reducer, operation: Operation, response: Response) -> Sche
 def _use_whole_types(document: Document, reducer: Reducer, operations: list[OperationShape]) -> None:
     """Replace each GraphQL result with the field's whole type, since a client may select any of it."""
     owners = {model.at: model for model in document.components}
-    for one in (each for each in operations if each.path):
+    for one in operations:
         field = getattr(owners[one.at.rpartition("/")[0]].schema, "properties", {})[one.path]
         contents = one.responses["200"]
         for media_type, selected in contents.items():

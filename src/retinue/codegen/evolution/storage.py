@@ -12,7 +12,7 @@ _PARENT = "^"
 def dump(snapshot: ApiShape) -> bytes:
     for holder in _holders(snapshot):
         _shorten_locations(holder)
-    listed = ("operations", "models")
+    listed = ("operations", "models", *([] if snapshot.roots else ["roots"]))
     head = {name: getattr(snapshot, name) for name in snapshot.__struct_fields__ if name not in listed}
     operations = b",\n".join(map(json.encode, snapshot.operations))
     models = b",\n".join(json.encode(name) + b":" + json.encode(one) for name, one in snapshot.models.items())

@@ -17,7 +17,7 @@ from retinue.codegen.evolution.findings import (
     Directions,
 )
 from retinue.codegen.evolution.renames import folded, matched_members, pair_up, renamed_properties, resemble
-from retinue.codegen.evolution.shapes import ApiShape, SchemaShape, value_text
+from retinue.codegen.evolution.shapes import ApiShape, OperationShape, SchemaShape, value_text
 from retinue.core.errors import RetinueError
 
 COMPARED_PAIRS = 500_000
@@ -102,8 +102,15 @@ class SchemaWalk:
         self._contents(point, old, new)
 
     def properties(
-        self, point: ComparisonPoint, old: SchemaShape, new: SchemaShape, part: Part, prefix: str
+        self,
+        point: ComparisonPoint,
+        old: SchemaShape,
+        new: SchemaShape,
+        part: Part,
+        prefix: str,
+        taker: SchemaShape | OperationShape | None = None,
     ) -> None:
+        """Compare two objects' properties. If they are GraphQL arguments, `taker` is the field."""
         old_properties, new_properties = old.properties, new.properties
         renamed = renamed_properties(old_properties, new_properties)
         for name, before in old_properties.items():
@@ -127,14 +134,14 @@ class SchemaWalk:
                 )
             elif before.spelling != after.spelling:
                 self.note(here, "renamed", f"now generated as {after.spelling or name}", after.at, code=True)
-            self.property(here, before, after, Anchor("omits", old, name))
+            self.property(here, before, after, Anchor("omits", taker or old, name))
         # A GraphQL result has only what was selected. Inputs are closed.
         is_selected = self.new.graphql and part == "property" and not _is_closed(new)
         for name in sorted(new_properties.keys() - old_properties.keys() - set(renamed.values())):
             after = new_properties[name]
             sent = point.directions & _sent(self.new, after)
             required = after.required and not is_selected
-            anchor = Anchor("omits", old, name) if required and "requests" in sent else NOWHERE
+            anchor = Anchor("omits", taker or old, name) if required and "requests" in sent else NOWHERE
             here = ComparisonPoint(point.unit, prefix + name, part, anchor, sent, point.homes)
             # A client refuses a property that its closed object does not know.
             breaks = (REQUESTS if required else NEITHER) | (RESPONSES if _is_closed(old) else NEITHER)
@@ -157,7 +164,9 @@ class SchemaWalk:
             self.arguments.append((point.unit, unit))
             inside = replace(point, unit=unit, directions=BOTH)
             old_arguments, new_arguments = (one.arguments or NO_ARGUMENTS for one in (old, new))
-            self.properties(inside, old_arguments, new_arguments, "parameter", f"{point.label} argument ")
+            self.properties(
+                inside, old_arguments, new_arguments, "parameter", f"{point.label} argument ", old
+            )
         self._annotations(point, old, new)
         if self.new.graphql and old.required != new.required:
             self._contents(point, old, new)  # one `!` says both that it is required and that it is not null

@@ -18,7 +18,7 @@ from retinue.codegen.document.load.references import declared_address, local_nam
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.runner import limits
 from retinue.codegen.runner.errors import TOO_LARGE, UnavailableError
-from retinue.codegen.runner.inputs import Inputs
+from retinue.codegen.runner.inputs import DocumentPatterns, Inputs
 from retinue.codegen.runner.places import is_url, is_within, public_name
 from retinue.core.errors import NotFoundError, RetinueError
 
@@ -54,6 +54,12 @@ def gather(
     """
     with ExitStack() as resources:
         return _Gatherer(source, scope, inputs or Inputs(), resources).run(on_root)
+
+
+def gather_documents(patterns: DocumentPatterns, scope: FetchScope | None = None) -> dict[str, bytes]:
+    """Read only the files that may hold the user's GraphQL operations."""
+    with ExitStack() as resources:
+        return _Gatherer("", scope, Inputs(documents=patterns), resources).documents() or {}
 
 
 def graphql_files(source: str) -> dict[str, str]:
@@ -97,7 +103,7 @@ class _Gatherer:
         self.overlays_signed_for: dict[str, str | None] = {}
 
     def run(self, on_root: Callable[[Sources], None] | None) -> Sources:
-        overlays, documents = self._overlays(), self._documents()
+        overlays, documents = self._overlays(), self.documents()
         try:
             if not self.inputs.command and (paths := graphql_files(self.source)):
                 return replace(self._read_several(paths, overlays), documents=documents)
@@ -196,7 +202,7 @@ class _Gatherer:
             self.room -= len(overlays[name])
         return overlays
 
-    def _documents(self) -> dict[str, bytes] | None:
+    def documents(self) -> dict[str, bytes] | None:
         """Read the files that may hold the user's GraphQL operations."""
         if not self.inputs.documents:
             return None

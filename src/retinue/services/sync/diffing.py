@@ -1,6 +1,7 @@
 """Compares two versions of a schema, for `retinue diff`."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 
 from msgspec import Struct
@@ -9,14 +10,14 @@ from retinue.codegen.document.issues import Issue
 from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.manifest import Artifacts
 from retinue.codegen.engine.settings import EngineSettings
-from retinue.codegen.evolution.changes import Change
-from retinue.codegen.evolution.comparison import compare
+from retinue.codegen.evolution.changes import BrokenOperation, Change
+from retinue.codegen.evolution.comparison import differences
 from retinue.codegen.evolution.shapes import ApiShape
 from retinue.codegen.evolution.storage import load
 from retinue.codegen.limits import SNAPSHOT_DEPTH
 from retinue.codegen.runner.execution import collect, submit
-from retinue.codegen.runner.gather import STDIN, gather
-from retinue.codegen.runner.inputs import Inputs
+from retinue.codegen.runner.gather import STDIN, gather, gather_documents
+from retinue.codegen.runner.inputs import DocumentPatterns, Inputs
 from retinue.codegen.runner.jobs import Generate
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.process import WorkerProcess
@@ -27,6 +28,7 @@ from retinue.services.codegen.credentials import UserCredentials
 from retinue.services.sync import limits
 from retinue.services.sync.reporting.changes import bounded_change, change_item, shortened
 from retinue.services.sync.reporting.layout import Item, Quoted, Section
+from retinue.services.sync.reporting.operations import bounded_operation, broken_section, find_broken
 
 _SNAPSHOT = Generate((), EngineSettings(), snapshot=True)
 
@@ -44,12 +46,16 @@ class SchemaDiff(Struct, frozen=True):
     """Whether both versions were read in full. If not, there may be further changes."""
     breaking: int
     changes: list[Change]
+    broken_operations: list[BrokenOperation] = []
+    documents: SchemaVersion | None = None
+    """The patterns of the user's GraphQL operations, and the errors for which some were not looked at."""
 
 
-def diff_schemas(old: str, new: str, environ: Mapping[str, str]) -> SchemaDiff:
+def diff_schemas(old: str, new: str, environ: Mapping[str, str], documents: Sequence[str] = ()) -> SchemaDiff:
     """Compare two schemas, each a path, a URL, `-` or REVISION:PATH. Each is parsed in a worker."""
     if old == new == STDIN:
         raise UsageError("bad_usage", "Only one of the two schemas can come from standard input.")
+    files = _gather_documents(documents) if documents else {}
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(WorkerProcess())) for _ in (old, new)]
         for worker, source in zip(workers, (old, new), strict=True):
@@ -58,12 +64,30 @@ def diff_schemas(old: str, new: str, environ: Mapping[str, str]) -> SchemaDiff:
         after, new_version = _read(new, collect(workers[1]).artifacts)
     if before.graphql != after.graphql:
         raise UsageError("bad_usage", "One schema is OpenAPI and the other GraphQL.", "Give two of one kind.")
+    if documents and not before.graphql:
+        raise UsageError("bad_usage", "--documents is for GraphQL, and these schemas are OpenAPI.")
     try:
-        changes = compare(before, after)
+        found = differences(before, after)
     except RetinueError as error:
         raise UsageError("bad_schema", error.message) from error
-    complete = not any(one.level == "error" for one in (*old_version.issues, *new_version.issues))
-    return SchemaDiff(old_version, new_version, complete, sum(bool(one.breaks) for one in changes), changes)
+    broken, unread = find_broken(before, found, files) if documents else ([], [])
+    changes = [one.change for one in found]
+    return SchemaDiff(
+        old_version,
+        new_version,
+        complete=not any(one.level == "error" for one in (*old_version.issues, *new_version.issues, *unread)),
+        breaking=sum(bool(one.breaks) for one in changes),
+        changes=changes,
+        broken_operations=broken,
+        documents=SchemaVersion(", ".join(documents), unread) if documents else None,
+    )
+
+
+def _gather_documents(patterns: Sequence[str]) -> dict[str, bytes]:
+    try:
+        return gather_documents(DocumentPatterns(tuple(patterns), os.getcwd()))
+    except RetinueError as error:
+        raise UsageError("bad_usage", error.message) from error
 
 
 def _gather(source: str, environ: Mapping[str, str]) -> Sources:
@@ -95,12 +119,15 @@ def diff_sections(diff: SchemaDiff) -> list[Section]:
     """Return the outline of a comparison's report."""
     count = len(diff.changes)
     summary = f"{counted(count, 'change')}, {diff.breaking:,} breaking" if count else "no changes"
+    if diff.documents:
+        summary += f"; {counted(len(diff.broken_operations), 'operation')} broken"
     if not diff.complete:
         summary = f"incomplete, because of errors; {summary} in what could be read"
     title = (Quoted(diff.old.source), " to ", Quoted(diff.new.source), f": {summary}")
     changes = list(map(bounded_change, diff.changes))
     sections = [
         _issue_section("Not compared, because of errors", diff, "error"),
+        broken_section(list(map(bounded_operation, diff.broken_operations))),
         Section(("Breaking changes",), [change_item(one) for one in changes if one.breaks]),
         Section(("Other changes",), [change_item(one) for one in changes if not one.breaks]),
         _issue_section("Compared as read, despite warnings", diff, "warning"),
@@ -117,7 +144,7 @@ def _issue_section(title: str, diff: SchemaDiff, level: str) -> Section:
 def _issue_items(diff: SchemaDiff, level: str) -> Iterator[Item]:
     """Yield an item for each message, with its first place. Those of the newer version come first."""
     groups: dict[str, list[tuple[str, str]]] = {}
-    for version in (diff.new, diff.old):
+    for version in filter(None, (diff.new, diff.old, diff.documents)):
         for issue in (one for one in version.issues if one.level == level):
             groups.setdefault(issue.message, []).append((version.source, issue.location))
     for message, ((source, location), *others) in groups.items():

@@ -8,6 +8,10 @@ REPORTED_FILES = 500
 """The generated files in one API's report, and separately its definitions. The rest are counted."""
 REPORTED_OPERATIONS = 5
 """The operations that are named for one change. The rest are counted."""
+REPORTED_BROKEN = 500
+"""The user's GraphQL operations that one API's report names as broken. The rest are counted."""
+REPORTED_CAUSES = 10
+"""The places that a report gives for one broken operation. The rest are counted."""
 REPORTED_ERRORS = 20
 """The schema errors in one API's report, and separately its notes. The rest are counted."""
 REPORTED_CHARACTERS = 300

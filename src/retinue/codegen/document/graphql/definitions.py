@@ -35,11 +35,11 @@ class Definition(Struct, frozen=True, eq=False):
     """Its syntax tree, as graphql-js has it."""
 
 
-def read_definitions(files: Mapping[str, bytes], sdl: Sdl, issues: list[Issue]) -> list[Definition]:
+def read_definitions(files: Mapping[str, bytes], sdl: Sdl | None, issues: list[Issue]) -> list[Definition]:
     """Return the definitions in the files. A file or template that cannot be parsed is reported."""
     nodes: list[ast.DefinitionNode] = []
     for name, content in sorted(files.items()):
-        if sdl.executable.get(content) == []:  # One of the schema's files, which may be large.
+        if sdl and sdl.executable.get(content) == []:  # One of the schema's files, which may be large.
             continue
         if len(content) > limits.GRAPHQL_BYTES:
             issues.append(Issue("error", name, f"A document may have {limits.GRAPHQL_BYTES:,} bytes."))

@@ -91,6 +91,7 @@ def read_graphql(
         arguments=arguments,
         number_formats=formats,
         definitions=definitions,
+        root_types={} if sources.documents is None else sdl.roots,
     ), sdl.issues + unknown
 
 

@@ -63,6 +63,8 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     """The formats of the numbers that need not be integers."""
     definitions: dict[str, GraphqlDefinition] = {}
     """The GraphQL operations and fragments that the user wrote, by location."""
+    root_types: dict[str, str] = {}
+    """The root type of each kind of operation, if the operations are those that the user wrote."""
 
     def renamed(self, schema: Object) -> dict[str, str]:
         """Return the user's names for the object's properties, by their names on the wire."""

@@ -14,12 +14,17 @@ from retinue.hosts.cli.output import emit, emit_json, json_option
 @click.argument("new")
 @click.option(
     "--fail-on",
-    type=click.Choice(["breaking", "any"]),
-    help="Exit 1 if there is a breaking change, or any change.",
+    type=click.Choice(["breaking", "any", "operations"]),
+    help="Exit 1 if there is a breaking change, any change, or one that breaks an operation in --documents.",
+)
+@click.option(
+    "--documents", multiple=True, metavar="PATTERN", help="Files with your GraphQL operations. Repeatable."
 )
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @json_option
-def diff(old: str, new: str, fail_on: str | None, markdown: bool, as_json: bool) -> int:
+def diff(
+    old: str, new: str, fail_on: str | None, documents: tuple[str, ...], markdown: bool, as_json: bool
+) -> int:
     """List the changes between two versions of an OpenAPI or GraphQL schema.
 
     OLD and NEW are each a path, a URL, `-` for standard input, or a git revision and a path, such as
@@ -27,11 +32,13 @@ def diff(old: str, new: str, fail_on: str | None, markdown: bool, as_json: bool)
     """
     if markdown and as_json:
         raise UsageError("bad_usage", "Only one of --markdown and --json can be printed.")
+    if fail_on == "operations" and not documents:
+        raise UsageError("bad_usage", "`--fail-on operations` needs --documents.")
     from retinue.services.sync.diffing import diff_schemas, diff_sections
     from retinue.services.sync.reporting.layout import markdown_of, text_of
 
     gc.disable()  # What follows makes many objects, and keeps nearly all of them.
-    found = diff_schemas(old, new, os.environ)
+    found = diff_schemas(old, new, os.environ, documents)
     if as_json:
         emit_json(found)
     else:
@@ -39,4 +46,5 @@ def diff(old: str, new: str, fail_on: str | None, markdown: bool, as_json: bool)
         emit((markdown_of(sections, "diff") if markdown else text_of(sections)).removesuffix("\n"))
     if not found.complete:
         return UsageError.exit_code
-    return int(bool({"breaking": found.breaking, "any": found.changes, None: False}[fail_on]))
+    faults = {"breaking": found.breaking, "any": found.changes, "operations": found.broken_operations}
+    return int(bool(fail_on and faults[fail_on]))

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from retinue.codegen.document.issues import Issue
+from retinue.codegen.runner.gather import gather_documents
 from retinue.codegen.runner.generation import Runner, Target
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.report import Report, Stamp
@@ -51,6 +52,7 @@ def refresh(
                 after,
                 manifest.mappings if manifest else [],
                 sources,
+                partial(_documents, targets[name]),
             )
             if (before.snapshot, before.files) == (after.snapshot, after.files):
                 baseline.accept(output)
@@ -113,6 +115,15 @@ def _regenerate(runner: Runner, target: Target) -> tuple[Report | None, str | No
     if len(errors) > len(shown):
         shown.append(f"and {len(errors) - len(shown):,} more, which `retinue generate --json` lists")
     return manifest, "\n".join(shown) or None
+
+
+def _documents(target: Target) -> dict[str, bytes]:
+    """Return the files with the user's GraphQL operations. Generating reports those that cannot be read."""
+    patterns = target.inputs and target.inputs.documents
+    try:
+        return gather_documents(patterns, target.scope) if patterns else {}
+    except RetinueError:
+        return {}
 
 
 def _errors(source: str, issues: Sequence[Issue]) -> list[str]:

@@ -13,6 +13,7 @@ from retinue.core.errors import RetinueError
 from retinue.services.sync import limits
 from retinue.services.sync.generated.baseline import Baseline
 from retinue.services.sync.reporting.changes import bounded_change, shortened
+from retinue.services.sync.reporting.operations import bounded_operation, find_broken
 from retinue.services.sync.reporting.report import ApiReport, ChangedDefinition, ChangedFile, LeftOut, Use
 from retinue.services.sync.uses.search import affects_code, find_uses
 from retinue.services.sync.uses.sources import SourceFiles
@@ -34,6 +35,7 @@ def assess(
     after: Baseline,
     origins: Sequence[Origin],
     sources: Callable[[], SourceFiles],
+    documents: Callable[[], dict[str, bytes]] = dict,
 ) -> ApiReport:
     """Build one API's report. `folder` is the output's path from the root, with a trailing slash."""
     kinds = {
@@ -55,6 +57,9 @@ def assess(
     definitions = {*_touched_definitions(found, origins), *_removed_definitions(found, old, before, origins)}
     touched = [replace(one, path=folder + one.path) for one in definitions if one.path in kinds]
     report = replace(report, definitions=tuple(sorted(touched, key=lambda one: (one.path, one.name))))
+    if old.roots and new.roots and found:
+        # Generating has already reported the files that cannot be parsed.
+        report = replace(report, broken_operations=tuple(find_broken(old, found, documents())[0]))
     if old.edition < new.edition:
         report = replace(report, notes=(_OLD_SNAPSHOT,))
     if any(map(affects_code, found)):
@@ -129,6 +134,7 @@ def _bounded(report: ApiReport) -> ApiReport:
     return replace(
         report,
         changes=tuple(map(bounded_change, changes)),
+        broken_operations=tuple(map(bounded_operation, report.broken_operations[: limits.REPORTED_BROKEN])),
         files=report.files[: limits.REPORTED_FILES],
         definitions=report.definitions[: limits.REPORTED_FILES],
         notes=tuple(notes),
@@ -136,6 +142,7 @@ def _bounded(report: ApiReport) -> ApiReport:
             report.left_out,
             changes=len(dropped),
             breaking=sum(bool(one.breaks) for one in dropped),
+            broken_operations=len(report.broken_operations[limits.REPORTED_BROKEN :]),
             files=len(report.files[limits.REPORTED_FILES :]),
             definitions=len(report.definitions[limits.REPORTED_FILES :]),
         ),

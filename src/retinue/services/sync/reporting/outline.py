@@ -6,6 +6,7 @@ from retinue.core.wording import counted
 from retinue.services.fixing.checks import Check
 from retinue.services.sync.reporting.changes import change_item
 from retinue.services.sync.reporting.layout import Item, Quoted, Section, quoted
+from retinue.services.sync.reporting.operations import broken_section
 from retinue.services.sync.reporting.report import ApiReport, SyncReport
 
 
@@ -50,6 +51,7 @@ def _api_sections(api: ApiReport) -> Iterator[Section]:
     yield Section(
         ("Breaking changes",), [change_item(one) for one in api.changes if one.breaks], left_out.breaking
     )
+    yield broken_section(api.broken_operations, left_out.broken_operations)
     lines: dict[tuple[str, int, str], list[str]] = {}
     for use in api.uses:
         lines.setdefault((use.path, use.line, use.text), []).append(use.change)

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from retinue.codegen.evolution.changes import Change
+from retinue.codegen.evolution.changes import BrokenOperation, Change
 from retinue.services.fixing.checks import Check
 from retinue.services.fixing.suspects import Flag
 
@@ -42,6 +42,7 @@ class LeftOut(Struct, frozen=True):
     changes: int = 0
     breaking: int = 0
     """How many of the changes that were left out are breaking."""
+    broken_operations: int = 0
     files: int = 0
     definitions: int = 0
     uses: int = 0
@@ -55,6 +56,7 @@ class ApiReport(Struct, frozen=True, kw_only=True):
     """Whether the older API had a snapshot to compare with. If not, only changed files are reported."""
     changes: tuple[Change, ...] = ()
     """The API's changes, with the breaking ones first."""
+    broken_operations: tuple[BrokenOperation, ...] = ()
     files: tuple[ChangedFile, ...] = ()
     definitions: tuple[ChangedDefinition, ...] = ()
     uses: tuple[Use, ...] = ()
