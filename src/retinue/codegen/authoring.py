@@ -51,6 +51,7 @@ from retinue.codegen.engine.projection import (
     NotSupported,
     Projection,
     Snippet,
+    Usage,
 )
 from retinue.codegen.engine.reshaping import Reshaping, reshaped
 from retinue.codegen.lang.text import (
@@ -119,6 +120,7 @@ __all__ = [
     "String",
     "Tag",
     "Union",
+    "Usage",
     "Variable",
     "Wire",
     "extra_fields",

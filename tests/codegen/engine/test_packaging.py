@@ -51,6 +51,7 @@ def manifest_of(artifacts):
 
 
 NEEDS = {
+    "docs": set(),
     "express": {"@types/express", "express", "zod"},
     "fastapi": {"fastapi", "pydantic", "python-multipart"},
     "fetch": set(),

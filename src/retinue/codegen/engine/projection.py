@@ -49,6 +49,15 @@ class Language(Protocol):
         ...
 
 
+class Usage(Struct, frozen=True):
+    """How to use one generator's client, in Markdown."""
+
+    generator: str
+    sections: dict[str, str]
+    """Its guide, by heading. The first section creates the client."""
+    examples: dict[Operation, str]
+
+
 class Projection(Generic[Subject]):
     """A named definition in a file. It is built once for its identifier and export path."""
 
@@ -111,6 +120,15 @@ class Projection(Generic[Subject]):
         if generator not in options:
             raise ValueError(f"The options of `{generator}` are needed. Add that generator to `peers`.")
         return options[generator]
+
+    def usages(self, imports: Mapping[str, str]) -> list[Usage]:
+        """Return how to use each client that is being generated. Only what `on_api` inserts may ask.
+
+        `imports` has the name by which a client is imported, by generator, where that is not the package's.
+        """
+        from retinue.codegen.engine.usages import usages_of
+
+        return usages_of(self._generation, imports)
 
     def insert(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
         """Have a peer's definition built and imported here, and return its identifier."""
@@ -214,6 +232,8 @@ class Generator(Struct, frozen=True, kw_only=True):
     """The callback that runs last, with the operations that succeeded."""
     on_readme: Callable[[Projection[Api], str], dict[str, str]] | None = None
     """The callback for a package's README. Given the import name, it returns Markdown by heading."""
+    on_examples: Callable[[Projection[Api]], dict[Operation, str]] | None = None
+    """The callback for a reference. It returns a block of code for each operation, to follow the README's."""
     libraries: tuple[Library, ...] = ()
     """What the generator's code needs, besides the libraries that its language knows."""
     peers: tuple["Generator", ...] = ()

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from retinue.codegen.engine.projection import Generator
 
 STOCK = (
+    "docs",
     "express",
     "fastapi",
     "fetch",

@@ -51,6 +51,12 @@ def _readme(projection: Projection[Api], package: str) -> dict[str, str]:
     return Readme(projection, package).sections()
 
 
+def _examples(projection: Projection[Api]) -> dict[Operation, str]:
+    from retinue.codegen.generators.fetch.readme import Readme
+
+    return Readme(projection, "").examples()
+
+
 GENERATOR = Generator(
     info=FetchFunction.generator,
     language=FetchFunction.language,
@@ -58,6 +64,7 @@ GENERATOR = Generator(
     on_operation=_on_operation,
     on_api=_on_api,
     on_readme=_readme,
+    on_examples=_examples,
     peers=(typescript.GENERATOR, zod.GENERATOR),
     options=FetchOptions,
 )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from retinue.codegen.authoring import Api, Projection, Schema, Scheme, Snippet, quoted
+from retinue.codegen.authoring import Api, Operation, Projection, Schema, Scheme, Snippet, quoted
 from retinue.codegen.generators.fetch.description import input_keys
 from retinue.codegen.generators.fetch.grouped import method_paths
 from retinue.codegen.generators.fetch.publishing import free_name
@@ -10,6 +10,7 @@ from retinue.codegen.generators.readme import (
     UPLOADED_FILE,
     Example,
     environment_variable,
+    every_example,
     example_address,
     examples_of,
     fenced,
@@ -23,7 +24,8 @@ from retinue.codegen.lang.typescript import INDENT, key, literal
 
 class Readme:
     def __init__(self, projection: Projection[Api], package: str) -> None:
-        self._document, self._api, self._package = projection.document, projection.subject, package
+        self._document, self._api = projection.document, projection.subject
+        self._package = package or "../fetch/index.js"  # as from a folder beside the client's
         self._has_bigints = int64_of(projection) == "bigint"
         self._examples = examples_of(self._document, self._api, self._scalar)
         self._routes = [one for one in self._api.operations if not one.webhook]
@@ -59,6 +61,19 @@ class Readme:
             options = "The client and each call's options take `maxRetries`, and `timeout` in milliseconds."
             sections["Retries"] = f"{retries_text(self._document, self._api)}\n{options}"
         return sections
+
+    def examples(self) -> dict[Operation, str]:
+        calls = every_example(self._document, self._api, self._scalar)
+        return {example.operation: self._example(example, form) for example, form in calls}
+
+    def _example(self, example: Example, form: str) -> str:
+        call = self._code(f"const result = await {self._call(example)};")
+        if form == "call":
+            return call
+        if form == "pages":
+            return self._loop("item", self._call(example, lists_all=True))
+        stream = self._loop("event", f"await {self._call(example, streams=True)}")
+        return stream if form == "stream" else f"{call}\n\n{stream}"
 
     def _calls(self) -> str:
         examples, create = self._examples, free_name(self._document, "createClient")

@@ -28,6 +28,12 @@ def _readme(projection: Projection[Api], package: str) -> dict[str, str]:
     return Readme(projection, package).sections()
 
 
+def _examples(projection: Projection[Api]) -> dict[Operation, str]:
+    from retinue.codegen.generators.python_client.readme import Readme
+
+    return Readme(projection, "").examples()
+
+
 GENERATOR = Generator(
     info=INFO,
     language=LANGUAGE,
@@ -37,4 +43,5 @@ GENERATOR = Generator(
     on_operation=lambda insert, operation, _: _insert(insert, operation),
     on_api=lambda insert, api: insert(Clients, api),
     on_readme=_readme,
+    on_examples=_examples,
 )

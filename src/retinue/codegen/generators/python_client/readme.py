@@ -2,7 +2,17 @@
 
 from typing import Any
 
-from retinue.codegen.authoring import Api, Projection, Schema, Scheme, Slot, Snippet, listed, quoted
+from retinue.codegen.authoring import (
+    Api,
+    Operation,
+    Projection,
+    Schema,
+    Scheme,
+    Slot,
+    Snippet,
+    listed,
+    quoted,
+)
 from retinue.codegen.generators.python_client.clients import group_name
 from retinue.codegen.generators.python_client.methods import (
     SyncMethod,
@@ -15,6 +25,7 @@ from retinue.codegen.generators.readme import (
     UPLOADED_FILE,
     Example,
     environment_variable,
+    every_example,
     example_address,
     examples_of,
     fenced,
@@ -26,7 +37,8 @@ from retinue.codegen.lang.python import INDENT, literal
 
 class Readme:
     def __init__(self, projection: Projection[Api], package: str) -> None:
-        self._document, self._api, self._package = projection.document, projection.subject, package
+        self._document, self._api = projection.document, projection.subject
+        self._package = package or "."  # as from a folder beside the client's
         self._examples = examples_of(self._document, self._api, _scalar)
 
     def sections(self) -> dict[str, str]:
@@ -34,16 +46,12 @@ class Readme:
         if first := examples.first:
             sections |= {"Async": self._async(first), "Errors": self._errors(first)}
         if pages := examples.pages:
-            method = (
-                f"client.{group_name(pages.operation.tag)}.{iterator_name(self._document, pages.operation)}"
-            )
-            code = self._code(f"for item in {self._call(pages, method)}:", f"{INDENT}print(item)")
+            code = self._pages(pages)
             sections["Pages"] = (
                 f"A method that ends in `_all` fetches each page as the loop reaches it:\n\n{code}"
             )
         if stream := examples.stream:
-            switch = ["stream=True"] if self._document.call(stream.operation).switch else []
-            code = self._code(f"for event in {self._call(stream, '', *switch)}:", f"{INDENT}print(event)")
+            code = self._stream(stream)
             sections["Streams"] = (
                 f"Items arrive as they are sent. Leaving the loop ends the request:\n\n{code}"
             )
@@ -63,15 +71,36 @@ class Readme:
             sections["Retries"] = f"{retries_text(self._document, self._api)}\n{options}"
         return sections
 
+    def examples(self) -> dict[Operation, str]:
+        calls = every_example(self._document, self._api, _scalar)
+        return {example.operation: self._example(example, form) for example, form in calls}
+
+    def _example(self, example: Example, form: str) -> str:
+        if form == "pages":
+            return self._pages(example)
+        if form == "stream":
+            return self._stream(example)
+        call = self._code(f"{'result = ' if self._has_result(example) else ''}{self._call(example)}")
+        return f"{call}\n\n{self._stream(example)}" if form == "switch" else call
+
+    def _pages(self, example: Example) -> str:
+        operation = example.operation
+        method = f"client.{group_name(operation.tag)}.{iterator_name(self._document, operation)}"
+        return self._code(f"for item in {self._call(example, method)}:", f"{INDENT}print(item)")
+
+    def _stream(self, example: Example) -> str:
+        switch = ["stream=True"] if self._document.call(example.operation).switch else []
+        return self._code(f"for event in {self._call(example, '', *switch)}:", f"{INDENT}print(event)")
+
+    def _has_result(self, example: Example) -> bool:
+        return any(one.payloads for one in self._document.wire(example.operation).replies if one.success)
+
     def _calls(self) -> str:
         examples, lines = self._examples, [f"client = {self._client('Client')}"]
         for name, example in (("result", examples.first), ("reply", examples.with_body)):
             if example:
-                has_result = any(
-                    one.payloads for one in self._document.wire(example.operation).replies if one.success
-                )
                 call = self._call(example)
-                lines += ["", f"{name} = {call}\nprint({name})" if has_result else call]
+                lines += ["", f"{name} = {call}\nprint({name})" if self._has_result(example) else call]
         text = self._code(*lines, names=("Client",))
         if any(
             one and isinstance(one.body, dict) and one.body for one in (examples.first, examples.with_body)

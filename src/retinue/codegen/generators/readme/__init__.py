@@ -1,6 +1,6 @@
-"""The calls that a package's README shows. Each client writes them in its own language."""
+"""The calls that a package's README and the reference show. Each client writes them in its own language."""
 
-from retinue.codegen.generators.readme.examples import Example, Examples, examples_of
+from retinue.codegen.generators.readme.examples import Example, Examples, every_example, examples_of
 from retinue.codegen.generators.readme.layout import (
     UPLOADED_FILE,
     environment_variable,
@@ -15,6 +15,7 @@ __all__ = [
     "Example",
     "Examples",
     "environment_variable",
+    "every_example",
     "example_address",
     "examples_of",
     "fenced",

@@ -1,6 +1,6 @@
 """Choosing an operation for each example, and values for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -74,6 +74,21 @@ def examples_of(document: Document, api: Api, scalar: ScalarWriter) -> Examples:
     alternatives = (next(filter(None, one.operation.security), ()) for one in chosen if one)
     needed = {need.scheme.key for alternative in alternatives for need in alternative}
     return Examples(*chosen, [one for one in document.schemes if one.key in needed and one.kind != "other"])
+
+
+def every_example(document: Document, api: Api, scalar: ScalarWriter) -> Iterator[tuple[Example, str]]:
+    """Yield a call of each operation for which values are found, with the form in which to show it.
+
+    That is `pages`, `stream`, `switch` for a call that may also stream, or else `call`.
+    """
+    values = ShortValues(document, scalar)
+    forms = {"stream": "stream", "flag": "switch", "format": "switch"}
+    for operation in (one for one in api.operations if not one.webhook):
+        with suppress(NoValue, SearchLimitError, RecursionError):
+            form = (
+                "pages" if document.call(operation).paging else forms.get(_kind(document, operation), "call")
+            )
+            yield _example(document, values, operation), form
 
 
 def _kind(document: Document, operation: Operation) -> str:

@@ -1,0 +1,30 @@
+"""Asking the clients that are being generated how they are used."""
+
+from collections.abc import Mapping
+
+from retinue.codegen.engine.generation import BuildQueue
+from retinue.codegen.engine.packaging import HasPackages
+from retinue.codegen.engine.projection import Generator, Projection, Usage
+
+
+def usages_of(generation: BuildQueue, imports: Mapping[str, str]) -> list[Usage]:
+    usages = []
+    for client in generation.involved:
+        name = client.info.name
+        if not (client.on_readme and client.on_examples and name in generation.apis):
+            continue
+        module = imports.get(name) or _module(generation, client)
+        if (name, module) not in generation.usages:
+            projection = Projection(generation, generation.apis[name])
+            sections, examples = client.on_readme(projection, module), client.on_examples(projection)
+            generation.usages[name, module] = Usage(name, sections, examples)
+        usages.append(generation.usages[name, module])
+    return usages
+
+
+def _module(generation: BuildQueue, client: Generator) -> str:
+    """Return the name by which users import a client, or an empty string if the settings give none."""
+    package = generation.settings.package
+    if package and isinstance(client.language, HasPackages):
+        return client.language.packager(package).module
+    return ""
