@@ -206,7 +206,7 @@ def test_the_examples_import_the_package_or_what_the_options_say():
 
 def test_the_examples_are_well_typed(tmp_path):
     counts = {}
-    for name, document in {"shop": shop(), "depot": depot.DOCUMENT, "graph": SDL}.items():
+    for name, document in {"shop": shop(), "depot": depot.DEPOT, "graph": SDL}.items():
         write(artifacts := generate(document, ALL), tmp_path / name)
         counts[name] = write_examples(pages_of(artifacts), tmp_path / name)
     assert (counts["shop"], counts["graph"], min(counts["depot"]) > 10) == ((3, 3), (3, 3), True)
