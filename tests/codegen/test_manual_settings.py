@@ -19,7 +19,9 @@ def json_of(schema):
 
 
 def operation(name, body=None, **parameters):
-    page = record(meta=record(next=TEXT, more={"type": "boolean"}))
+    page = record(
+        data={"type": "array", "items": ref("Pet")}, meta=record(next=TEXT, more={"type": "boolean"})
+    )
     return {
         "operationId": name,
         "tags": ["pets"],
@@ -51,6 +53,8 @@ SHOP = api(
         ("names", 0, "python-client", ["class Animal(", "def list_animals(", "CatalogSyncApi", "note_text:"]),
         ("react-stack", 0, "tanstack-query", ["useListPetsInfinite", "searchPetsOptions", '"shop"']),
         ("react-stack", 1, "react-form", ["AddPetQuickForm", "Contact", "Add the pet"]),
+        ("react-stack", 2, "react-table", ["ListPetsBriefTable", "Pet's name", '[["owner", "email"]]']),
+        ("react-stack", 3, "react-form react-table", ["@/components/ui/input", "@/components/ui/table"]),
         ("typescript-stack", 0, "fetch", ["PetSchema"]),
     ],
 )
@@ -60,7 +64,7 @@ def test_an_example_of_settings_takes_effect(page, index, generator, expected):
     table |= {key: [table[key]] for key in ("include", "skip") if isinstance(table.get(key), dict)}
     settings = msgspec.structs.asdict(msgspec.convert(table, EngineSettings))
     artifacts = generate(
-        zoo.SDL if page == "graphql" else SHOP, table.get("generators", [generator]), **settings
+        zoo.SDL if page == "graphql" else SHOP, table.get("generators", generator.split()), **settings
     )
     code = b"".join(artifacts.files.values()).decode()
     assert [issue for issue in artifacts.manifest.issues if issue.level != "info"] == []

@@ -18,7 +18,7 @@ from retinue.codegen.document.model.items import Framing, Header, Model, Operati
 from retinue.codegen.document.model.judging import SchemaValidator, item_schema, member_schemas
 from retinue.codegen.document.model.masks import Mask, masks_of
 from retinue.codegen.document.model.names import Name, Namespace, fingerprint, pascal, snake, style_of
-from retinue.codegen.document.model.paging import Paging
+from retinue.codegen.document.model.paging import ItemList, Paging
 from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
@@ -86,6 +86,7 @@ __all__ = [
     "Header",
     "Imports",
     "Insert",
+    "ItemList",
     "Language",
     "Library",
     "Mask",

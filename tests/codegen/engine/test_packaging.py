@@ -62,6 +62,7 @@ NEEDS = {
     "pydantic": {"pydantic"},
     "python-client": {"httpx2", "pydantic"},
     "react-form": {"@tanstack/react-query", "@types/react", "react", "react-hook-form", "zod"},
+    "react-table": {"@tanstack/react-query", "@tanstack/react-table", "@types/react", "react"},
     "tanstack-query": {"@tanstack/react-query", "@types/react", "react"},
     "tools": set(),
     "typescript": set(),

@@ -18,6 +18,7 @@ STOCK = (
     "pydantic",
     "python-client",
     "react-form",
+    "react-table",
     "tanstack-query",
     "tools",
     "typed-document-node",

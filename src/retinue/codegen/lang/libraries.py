@@ -14,6 +14,7 @@ TYPESCRIPT = (
     Library("npm", "@graphql-typed-document-node/core", "^3.2.0", ("@graphql-typed-document-node/core",)),
     Library("npm", "graphql", ">=16", ("@graphql-typed-document-node/core",), "peer"),
     Library("npm", "@tanstack/react-query", "^5.108.0", ("@tanstack/react-query",), "peer"),
+    Library("npm", "@tanstack/react-table", "^9.3.0", ("@tanstack/react-table",), "peer"),
     Library("npm", "@types/express", "^5.0.0", ("express",), "development"),
     Library("npm", "@types/react", "^19.0.0", ("react", "@tanstack/react-query"), "development"),
     Library("npm", "express", "^5.0.0", ("express",), "peer"),

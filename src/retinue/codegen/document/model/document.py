@@ -27,6 +27,7 @@ from retinue.codegen.document.sources import Sources
 if TYPE_CHECKING:
     from retinue.codegen.document.model.calls import Call
     from retinue.codegen.document.model.examples import Examples
+    from retinue.codegen.document.model.paging import ItemList
     from retinue.codegen.document.model.wire import Wire, Wires
 
 _NO_TYPE = OwnType()
@@ -170,6 +171,12 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     def call(self, operation: Operation) -> "Call":
         """Return how a client retries the operation, streams it, and lists its pages."""
         return self._calls(operation)
+
+    def listing(self, operation: Operation) -> "ItemList | None":
+        """Return where the operation's response has its items, if it is a list."""
+        from retinue.codegen.document.model.paging import listing_of
+
+        return listing_of(self, operation)
 
     def inline(self, owner: Model, schema: Schema) -> Model:
         """Return an object inside `owner` as a model of its own, for languages that name every class."""

@@ -31,6 +31,7 @@ _LIMIT = re.compile("(page)?(limit|size)|perpage|top|take|count|maxresults")
 _PAGE = re.compile("page(number|num|no|index)?")
 _TOTAL_PAGES = re.compile("totalpages|pagecount|numpages")
 _ABOUT_PAGES = re.compile("pag|count|total|limit|offset|size|next|prev|first|last|link|meta|result|error")
+_ENVELOPE = re.compile("status|success|ok|message|code|object|kind|etag|typename|requestid|hasmore|.*cursor")
 _MAX_OTHER_FIELDS = 4
 _SAYS_URL = re.compile(r"(?i)\b(ur[li]|link)\b")
 _SAYS_CURSOR = re.compile(r"(?i)\b(cursor|token)\b")
@@ -60,6 +61,21 @@ class Paging(Struct, frozen=True, kw_only=True):
     first: int = 0
 
 
+class ItemList(Struct, frozen=True):
+    """Where an operation's response has its list, with or without pages."""
+
+    items: Keys
+    item: Schema
+
+
+def listing_of(document: "Document", operation: Operation) -> ItemList | None:
+    """Return the list that an operation answers with, unless that is only one of a record's properties."""
+    if paging := document.call(operation).paging:
+        return ItemList(paging.items, paging.item)
+    finder = _finder(document, operation)
+    return finder.listing() if finder else None
+
+
 def paging_of(document: "Document", operation: Operation) -> Paging | None:
     """Return the paging that the operation's settings describe, or that its names leave no doubt of.
 
@@ -69,13 +85,18 @@ def paging_of(document: "Document", operation: Operation) -> Paging | None:
     is_set = bool(settings.paging or settings.page_param or settings.next_page or settings.item_cursor)
     if settings.paging == "none":
         return None
-    replies = (reply for reply in document.wire(operation).replies if reply.success and reply.payloads)
-    reply = None if operation.method == "subscription" else next(replies, None)
-    page = reply.payloads[0].model if reply and not reply.payloads[0].framing else None
-    paging = _Finder(document, operation, reply, page).paging() if reply and page else None
+    finder = _finder(document, operation)
+    paging = finder.paging() if finder else None
     if is_set and not paging:
         raise ValueError("This does not say enough to find the next page. Set `items` and `page_param` too.")
     return paging
+
+
+def _finder(document: "Document", operation: Operation) -> "_Finder | None":
+    replies = (reply for reply in document.wire(operation).replies if reply.success and reply.payloads)
+    reply = None if operation.method == "subscription" else next(replies, None)
+    page = reply.payloads[0].model if reply and not reply.payloads[0].framing else None
+    return _Finder(document, operation, reply, page) if reply and page else None
 
 
 @cache
@@ -103,6 +124,18 @@ class _Finder:
             return styles[self._settings.paging]()
         chosen = [self._by_cursor] if self._is_a_record else styles.values()
         return next(filter(None, (find() for find in chosen)), None)
+
+    def listing(self) -> ItemList | None:
+        if not self._list or self._reply.payloads[0].medium != "json":
+            return None
+        keys, array = self._list
+        # What stands beside the list, or beside the object that holds it
+        beside = [one for one in self._outputs if one[:-1] in ((), keys[:-1]) and one != keys[: len(one)]]
+        names = {_bare(one[-1]) for one in beside}
+        others = {name for name in names if not (_ABOUT_PAGES.search(name) or _ENVELOPE.fullmatch(name))}
+        is_usual = bool(keys) and _bare(keys[-1]) in _ITEMS and others.isdisjoint(("id", "uuid", "name"))
+        is_list = self._settings.items or len(others) <= (_MAX_OTHER_FIELDS if is_usual else 0)
+        return ItemList(keys, array.items) if is_list else None
 
     def _by_cursor(self) -> Paging | None:
         settings, parameter = self._settings, self._cursor_parameter

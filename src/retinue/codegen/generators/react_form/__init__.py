@@ -1,7 +1,5 @@
 """A react-hook-form component for each operation whose body is an object."""
 
-from typing import Any
-
 from retinue.codegen.authoring import (
     Generator,
     GeneratorInfo,
@@ -13,9 +11,10 @@ from retinue.codegen.authoring import (
     template,
 )
 from retinue.codegen.generators import tanstack_query, zod
-from retinue.codegen.generators.react_form.fields import FieldBuilder, FormLayout, humanize
+from retinue.codegen.generators.react_form.fields import FieldBuilder, FormLayout
+from retinue.codegen.generators.react_ui import UiOptions, humanize, publish_ui, wrapped_literal
 from retinue.codegen.generators.typescript_schemas import validator_of
-from retinue.codegen.lang.typescript import INDENT, OperationProjection, comment, file_stem, key, literal
+from retinue.codegen.lang.typescript import INDENT, OperationProjection, comment, file_stem, literal
 
 __all__ = ["GENERATOR", "Form"]
 
@@ -23,7 +22,6 @@ _RUNTIME = {
     f"forms/{name}": template(__file__, name)
     for name in ("form.tsx", "controls.tsx", "fields.ts", "validation.ts", "form.css")
 }
-_WIDTH = 100
 
 
 class Form(OperationProjection):
@@ -49,6 +47,7 @@ class Form(OperationProjection):
             raise NotSupported("It has no object for a body.")
         for path, source in _RUNTIME.items():
             self.publish(path, source)
+        publish_ui(self, "forms", ("button", "checkbox", "input", "label", "native-select", "textarea"))
         self.register("forms/form.tsx", "defineForm")
         title = subject.summary.strip().rstrip(".") or humanize(subject.name.pascal)
         settings = [
@@ -56,22 +55,11 @@ class Form(OperationProjection):
             f"submitLabel: {literal(layout.submit_label or 'Submit')},",
             f"useSubmit: {self.embed(tanstack_query.MutationHook, subject)},",
             f"schema: {validator_of(self, model)},",
-            f"body: {_wrapped_literal(builder.of_body(model.schema))},",
+            f"body: {wrapped_literal(builder.of_body(model.schema))},",
         ]
         body = indented("\n".join(settings), INDENT)
         doc = comment(Notes(subject.summary, deprecated=subject.deprecated))
         return f"{doc}export const {self.identifier(subject)} = /* @__PURE__ */ defineForm({{\n{body}\n}});"
-
-
-def _wrapped_literal(value: Any) -> Snippet:
-    """Return a JSON value as a literal, split over several lines if it is long."""
-    line = literal(value)
-    if len(line) <= _WIDTH or not isinstance(value, dict | list):
-        return line
-    if isinstance(value, list):
-        return "[\n" + indented("\n".join(f"{_wrapped_literal(item)}," for item in value), INDENT) + "\n]"
-    members = (f"{key(name)}: {_wrapped_literal(member)}," for name, member in value.items())
-    return "{\n" + indented("\n".join(members), INDENT) + "\n}"
 
 
 GENERATOR = Generator(
@@ -80,5 +68,6 @@ GENERATOR = Generator(
     folders=("forms",),
     on_operation=lambda insert, operation, _: insert(Form, operation),
     peers=(tanstack_query.GENERATOR, zod.GENERATOR),
+    options=UiOptions,
     operation_enrichment=FormLayout,
 )

@@ -11,6 +11,7 @@ import {
 } from "react-hook-form";
 
 import { UNREADABLE, errorPath, toDraft, within, type Field } from "./fields.js";
+import { Button, Checkbox, Input, Label, NativeSelect, NativeSelectOption, Textarea } from "./ui.js";
 
 type Props<Kind = Field["kind"]> = { field: Field & { kind: Kind }; path: string };
 
@@ -67,7 +68,7 @@ function useNotes({ field, path }: Props) {
 
 /** Whether the user must fill a field in. A field that has a value when left empty needs no input. */
 const needsInput = (field: Field) =>
-  field.required && !field.nullable && !["checkbox", "list", "choices", "files"].includes(field.kind);
+  !!field.required && !field.nullable && !["checkbox", "list", "choices", "files"].includes(field.kind);
 
 function Caption({ field }: { field: Field }) {
   return (
@@ -112,31 +113,32 @@ function Single({ field, path }: Props) {
     switch (field.kind) {
       case "checkbox":
         return (
-          <input
+          <Checkbox
             {...shared}
-            type="checkbox"
             checked={value ?? field.default === true}
-            onChange={(event) => onChange(event.target.checked)}
+            onCheckedChange={(checked) => onChange(checked === true)}
           />
         );
       case "select":
         return (
-          <select {...shared} value={value} onChange={onChange}>
-            <option value="">{placeholder && !field.required ? `Default (${placeholder})` : ""}</option>
+          <NativeSelect {...shared} value={value} onChange={onChange}>
+            <NativeSelectOption value="">
+              {placeholder && !field.required ? `Default (${placeholder})` : ""}
+            </NativeSelectOption>
             {field.options.map((option, at) => (
-              <option key={at} value={at}>
+              <NativeSelectOption key={at} value={at}>
                 {shown(option)}
-              </option>
+              </NativeSelectOption>
             ))}
-          </select>
+          </NativeSelect>
         );
       case "file":
         return (
-          <input {...shared} type="file" onChange={(event) => onChange(event.target.files?.[0] ?? null)} />
+          <Input {...shared} type="file" onChange={(event) => onChange(event.target.files?.[0] ?? null)} />
         );
       case "files":
         return (
-          <input
+          <Input
             {...shared}
             type="file"
             multiple
@@ -145,13 +147,13 @@ function Single({ field, path }: Props) {
         );
       case "textarea":
       case "json":
-        return <textarea {...typed} rows={4} spellCheck={field.kind !== "json"} />;
+        return <Textarea {...typed} rows={4} spellCheck={field.kind !== "json"} />;
       default: {
         // Half a date fires no input event.
         const onKeyUp = field.kind.startsWith("date") ? read : undefined;
         const step = field.kind === "number" ? "any" : undefined;
         return (
-          <input {...typed} type={INPUT_TYPES[field.kind] ?? field.kind} step={step} onKeyUp={onKeyUp} />
+          <Input {...typed} type={INPUT_TYPES[field.kind] ?? field.kind} step={step} onKeyUp={onKeyUp} />
         );
       }
     }
@@ -160,9 +162,9 @@ function Single({ field, path }: Props) {
   return (
     <div className={`form-field form-${field.kind}`}>
       {field.kind === "checkbox" && input()}
-      <label htmlFor={notes.id}>
+      <Label htmlFor={notes.id}>
         <Caption field={field} />
-      </label>{" "}
+      </Label>{" "}
       {field.kind !== "checkbox" && input()}
       {notes.description}
       {notes.error}
@@ -208,14 +210,19 @@ function List({ field, path }: Props<"list">) {
             field={{ ...field.item, label: `${field.label} ${at + 1}`, required: true }}
             path={within(path, `items.${at}.value`)}
           />
-          <button type="button" aria-label={`Remove ${field.label} ${at + 1}`} onClick={() => drop(at)}>
+          <Button
+            type="button"
+            variant="outline"
+            aria-label={`Remove ${field.label} ${at + 1}`}
+            onClick={() => drop(at)}
+          >
             Remove
-          </button>
+          </Button>
         </div>
       ))}
-      <button type="button" ref={adder} onClick={() => append({ value: toDraft(field.item) })}>
+      <Button type="button" variant="outline" ref={adder} onClick={() => append({ value: toDraft(field.item) })}>
         Add to {field.label}
-      </button>
+      </Button>
     </Group>
   );
 }
@@ -227,9 +234,9 @@ function Choices({ field, path }: Props<"choices">) {
   return (
     <Group field={field} path={path}>
       {field.options.map((option, at) => (
-        <label key={at} className="form-choice">
-          <input type="checkbox" checked={value.includes(at)} onChange={() => toggle(at)} /> {shown(option)}
-        </label>
+        <Label key={at} className="form-choice">
+          <Checkbox checked={value.includes(at)} onCheckedChange={() => toggle(at)} /> {shown(option)}
+        </Label>
       ))}
     </Group>
   );

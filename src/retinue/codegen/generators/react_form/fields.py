@@ -17,10 +17,10 @@ from retinue.codegen.authoring import (
     Schema,
     String,
     Union,
-    snake,
     suggest,
 )
 from retinue.codegen.generators.react_form.limits import FORM_DEPTH, FORM_FIELDS, LINE_LENGTH, VARIANTS
+from retinue.codegen.generators.react_ui import humanize
 
 Field: TypeAlias = dict[str, Any]
 
@@ -205,9 +205,3 @@ class FieldBuilder:
     def _title(self, schema: Schema) -> str:
         notes = (schema.notes, self._document.resolve(schema).notes)
         return next((one.title for one in notes if one and one.title), "")
-
-
-def humanize(name: str) -> str:
-    """Return a name as a label, such as `First name` for `firstName`."""
-    words = snake(name).replace("_", " ")
-    return words[:1].upper() + words[1:] or name.strip() or "Unnamed"

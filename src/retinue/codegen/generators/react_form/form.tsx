@@ -5,7 +5,9 @@ import { useEffect, useRef, useState, type ReactNode } from "react";
 import { FormProvider, useForm } from "react-hook-form";
 
 import { Control } from "./controls.js";
-import { isRecord, toDraft, type Draft, type Field } from "./fields.js";
+import { explained } from "./errors.js";
+import { toDraft, type Draft, type Field } from "./fields.js";
+import { Button } from "./ui.js";
 import { ROOT, resolver, type Validator } from "./validation.js";
 
 type Some<Value> = Value extends Blob | Date
@@ -86,9 +88,9 @@ export function defineForm<Input, Data, Failure extends Error>(definition: Defin
           <div role="alert" className="form-error">
             {mutation.error ? explained(mutation.error) : ROOT in errors && "Correct the marked fields."}
           </div>
-          <button type="submit" aria-disabled={mutation.isPending}>
+          <Button type="submit" aria-disabled={mutation.isPending}>
             {submitLabel ?? definition.submitLabel}
-          </button>
+          </Button>
           {children}
           <div role="status" className="form-status">
             {mutation.isPending ? "Sending…" : mutation.isSuccess && "Sent."}
@@ -97,12 +99,4 @@ export function defineForm<Input, Data, Failure extends Error>(definition: Defin
       </FormProvider>
     );
   };
-}
-
-/** Returns the server's message if it is in a conventional property, or else the error's own. */
-function explained(error: Error): string {
-  const body = "body" in error && isRecord(error.body) ? error.body : {};
-  const inner = isRecord(body["error"]) ? body["error"]["message"] : body["error"];
-  const texts = [body["detail"], body["message"], inner, body["title"]];
-  return texts.find((text): text is string => typeof text === "string" && text !== "") ?? error.message;
 }

@@ -2,10 +2,16 @@
 
 from retinue.codegen.authoring import Generator
 from retinue.codegen.generators import fetch
-from retinue.codegen.generators.tanstack_query.hooks import Hook, InfiniteHook, MutationHook, QueryKeys
+from retinue.codegen.generators.tanstack_query.hooks import (
+    Hook,
+    InfiniteHook,
+    ListOptions,
+    MutationHook,
+    QueryKeys,
+)
 from retinue.codegen.generators.tanstack_query.settings import HookEnrichment, TanstackOptions
 
-__all__ = ["GENERATOR", "Hook", "InfiniteHook", "MutationHook", "QueryKeys"]
+__all__ = ["GENERATOR", "Hook", "InfiniteHook", "ListOptions", "MutationHook", "QueryKeys"]
 
 GENERATOR = Generator(
     info=Hook.generator,

@@ -140,6 +140,36 @@ class MutationHook(Member):
         return self.insert(Hook, subject)
 
 
+class ListOptions(Member):
+    """The name of a list's options, for peers to `embed`. They are infinite ones if it has pages."""
+
+    generator = _INFO
+    language = LANGUAGE
+
+    @staticmethod
+    def identifier(subject: Operation) -> str:
+        return f"{_stem(subject)}Options"
+
+    def render(self, subject: Operation) -> Snippet:
+        operation = subject if self.enrichment else _without_variant(self)
+        if operation is not subject:
+            return self.embed(ListOptions, operation)
+        if not is_query(self.document, subject, self.enrichment):
+            raise NotSupported("It is a mutation. If it only reads, give it the hooks' enrichment `query`.")
+        name = self.identifier(subject)
+        if self.enrichment and self.enrichment.page_param:
+            if not self.enrichment.next_page:
+                raise NotSupported("Its hooks have a `page_param`, but no `next_page`.")
+            name = f"{_stem(subject)}InfiniteOptions"
+        elif self.document.call(_without_variant(self)).paging:
+            if InfiniteHook.identifier(subject) in _hook_names(self.document):
+                raise NotSupported("Another operation has the name of its infinite query.")
+            name = f"{_stem(subject)}InfiniteOptions"
+        self.require(Hook, subject)
+        self.register(Hook.export_path(subject), name)
+        return name
+
+
 class QueryKeys(Projection[Api]):
     """The constant `queryKeys`, with the key prefixes of the whole API and of each tag."""
 

@@ -71,22 +71,23 @@ export function infiniteOptions<Call extends Operation, const Places extends Pag
 type InfiniteSettings<Data, Failure, Selected, Param> = Requesting &
   Partial<Omit<UseInfiniteQueryOptions<Data, Failure, Selected, QueryKey, Param>, "queryKey" | "queryFn">>;
 
-/** Makes an infinite query's hook. It needs `getNextPageParam` if the options do not supply one. */
+/** It needs `getNextPageParam` if the options that are `Made` do not supply one. */
+export type InfiniteHook<Input, Data, Failure, Param, Made> = <Selected = InfiniteData<Data, Param>>(
+  ...given: Made extends { getNextPageParam: unknown }
+    ? Arguments<Input | SkipToken, InfiniteSettings<Data, Failure, Selected, Param>>
+    : [input: Input | SkipToken, options: InfiniteSettings<Data, Failure, Selected, Param> & NextPage<Data, Param>]
+) => UseInfiniteQueryResult<Selected, Failure>;
+
 export function infiniteHook<
   Given extends [input?: unknown, options?: Options | undefined],
   Data,
   Failure,
   Param,
   Made,
->(options: (...given: Given) => Made & InfiniteQuery<Data, Failure, Param>) {
-  return function useOperation<Selected = InfiniteData<Data, Param>>(
-    ...given: Made extends { getNextPageParam: unknown }
-      ? Arguments<Given[0] | SkipToken, InfiniteSettings<Data, Failure, Selected, Param>>
-      : [
-          input: Given[0] | SkipToken,
-          options: InfiniteSettings<Data, Failure, Selected, Param> & NextPage<Data, Param>,
-        ]
-  ): UseInfiniteQueryResult<Selected, Failure> {
+>(
+  options: (...given: Given) => Made & InfiniteQuery<Data, Failure, Param>,
+): InfiniteHook<Given[0], Data, Failure, Param, Made> {
+  return function useOperation<Selected>(...given: unknown[]): UseInfiniteQueryResult<Selected, Failure> {
     const [input, settings] = given as [unknown, Requesting?];
     const { request, ...rest } = settings ?? {};
     const all: unknown = { ...skippable(options, input, request), ...rest };

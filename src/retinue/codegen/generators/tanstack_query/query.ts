@@ -77,10 +77,15 @@ export function options<Call extends Operation>(
 type QuerySettings<Data, Failure, Selected> = Requesting &
   Omit<UseQueryOptions<Data, Failure, Selected>, "queryKey" | "queryFn">;
 
+/** It has a name so that declaration files can refer to it. They cannot spell out the type of `skipToken`. */
+export type Hook<Input, Data, Failure> = <Selected = Data>(
+  ...given: Arguments<Input | SkipToken, QuerySettings<Data, Failure, Selected>>
+) => UseQueryResult<Selected, Failure>;
+
 /** Makes a query's hook. With `skipToken` for its input, the query waits. */
 export function hook<Given extends [input?: unknown, options?: Options | undefined], Data, Failure>(
   options: (...given: Given) => Query<Data, Failure>,
-) {
+): Hook<Given[0], Data, Failure> {
   return function useOperation<Selected = Data>(
     ...[input, settings]: Arguments<Given[0] | SkipToken, QuerySettings<Data, Failure, Selected>>
   ): UseQueryResult<Selected, Failure> {

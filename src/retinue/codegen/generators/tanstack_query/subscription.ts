@@ -27,13 +27,15 @@ export interface SubscriptionResult<Item, Failure> extends State<Item, Failure> 
   restart(): void;
 }
 
+export type SubscriptionHook<Call extends Operation> = (
+  ...given: Arguments<InputOf<Call> | SkipToken, SubscriptionSettings<ItemOf<Call>, ErrorOf<Call>>>
+) => SubscriptionResult<ItemOf<Call>, ErrorOf<Call>>;
+
 /** Makes a hook that subscribes while its component is mounted, and anew when its input changes. */
-export function hook<Call extends Operation>(call: Call) {
+export function hook<Call extends Operation>(call: Call): SubscriptionHook<Call> {
   type Item = ItemOf<Call>;
   type Failure = ErrorOf<Call>;
-  return function useOperation(
-    ...[input, settings]: Arguments<InputOf<Call> | SkipToken, SubscriptionSettings<Item, Failure>>
-  ): SubscriptionResult<Item, Failure> {
+  return function useOperation(...[input, settings]) {
     const [restarts, setRestarts] = useState(0);
     const [seen, setSeen] = useState<{ key: string; state: State<Item, Failure> }>();
     const { enabled = true, request } = settings ?? {};
