@@ -66,6 +66,7 @@ NEEDS = {
     "tanstack-query": {"@tanstack/react-query", "@types/react", "react"},
     "tools": set(),
     "typescript": set(),
+    "valibot": {"valibot"},
     "zod": {"zod"},
 }
 

@@ -29,6 +29,7 @@ from retinue.codegen.generators.typescript_wire import (
     bigint_parser,
     bigint_places,
     bodies_of,
+    date_places,
     integer_places,
     mask_function,
     mask_member,
@@ -36,6 +37,7 @@ from retinue.codegen.generators.typescript_wire import (
     record,
     slots_literal,
     status_key,
+    with_dates,
 )
 from retinue.codegen.lang.typescript import INDENT, key, literal
 
@@ -268,12 +270,17 @@ class Description:
             one.medium == "json"
             and not (one.framing or self._is_string(one))
             and not (one.model and bigint_places(self._projection, one.model.schema))
+            and not (one.model and date_places(self._projection, one.model.schema))
             for one in payloads
         )
 
     def _is_string(self, payload: Payload) -> bool:
         """Whether a JSON body is only a string."""
-        if payload.medium != "json" or not payload.model:
+        if (
+            payload.medium != "json"
+            or not payload.model
+            or date_places(self._projection, payload.model.schema)
+        ):
             return False
         parts = list(self._document.unfolded(payload.model.schema))
         return all(isinstance(one, Ref | String) and not one.nullable for one in parts)
@@ -286,13 +293,19 @@ class Description:
     def _reply(self, payload: Payload, is_success: bool = False) -> Snippet:
         extras = ["isString: true"] if self._is_string(payload) else []
         if payload.medium in ("form", "multipart"):
-            extras.append(f"decode: {self._name('decoding.form')}")
+            decode = self._name("decoding.form")
+            if payload.model:
+                decode = with_dates(self._projection, "decoder", payload.model.schema, decode)
+            extras.append(f"decode: {decode}")
         if is_success and is_stream(payload):
             extras.append(f"stream: {self._name('streams.open')}")
         schemas = [payload.model.schema] if payload.model and payload.medium == "json" else []
-        if parse := self._parser(
+        parse = self._parser(
             schemas, bigint_parser(self._projection, payload), of_items=bool(payload.framing)
-        ):
+        )
+        if schemas:
+            parse = with_dates(self._projection, "parser", payload.item or schemas[0], parse)
+        if parse:
             extras.append(f"parse: {parse}")
         if payload.model and self._is_strict:
             extras.append(f"check: {self._step('validation.reply', self._schema(payload))}")

@@ -17,7 +17,7 @@ from retinue.codegen.generators.readme import (
     retries_text,
     value_code,
 )
-from retinue.codegen.generators.typescript import int64_of, is_bigint
+from retinue.codegen.generators.typescript import int64_of, is_bigint, may_be_date, uses_dates
 from retinue.codegen.generators.typescript_wire import GROUPS, bodies_of
 from retinue.codegen.lang.typescript import INDENT, key, literal
 
@@ -27,6 +27,7 @@ class Readme:
         self._document, self._api = projection.document, projection.subject
         self._package = package or "../fetch/index.js"  # as from a folder beside the client's
         self._has_bigints = int64_of(projection) == "bigint"
+        self._has_dates = uses_dates(projection)
         self._examples = examples_of(self._document, self._api, self._scalar)
         self._routes = [one for one in self._api.operations if not one.webhook]
         self._paths = method_paths(projection, self._routes)
@@ -138,6 +139,8 @@ class Readme:
     def _scalar(self, schema: Schema, value: Any) -> Snippet:
         if isinstance(value, bytes):
             return f'new File(["Hello"], {quoted(UPLOADED_FILE)})'
+        if self._has_dates and may_be_date(self._document, schema):
+            return f"new Date({literal(value)})"
         return f"{int(value)}n" if self._has_bigints and is_bigint(self._document, schema) else literal(value)
 
 

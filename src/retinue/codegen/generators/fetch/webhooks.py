@@ -21,6 +21,7 @@ from retinue.codegen.generators.typescript_wire import (
     integer_places,
     union,
     use_bigints,
+    with_dates,
 )
 from retinue.codegen.lang.typescript import INDENT, LANGUAGE, literal
 
@@ -95,6 +96,7 @@ class FetchWebhooks(Projection[Api]):
         parse = f"{use_bigints(self)}.parser({places})" if places else ""
         if integers := integer_places(self, [either]):
             parse = f"{use(self, 'integers')}.around({', '.join(filter(None, [literal(integers), parse]))})"
+        parse = with_dates(self, "parser", either, parse)
         steps = [f"const event: unknown = {parse or 'JSON.parse'}({use(self, 'signatures')}.textOf(body));"]
         if self.options.strict and len(models) == len(payloads):
             steps.append(validation_code(self, models, "event"))

@@ -27,10 +27,12 @@ from retinue.codegen.generators.msw.samples import InvalidValue, samples_of
 from retinue.codegen.generators.typescript import Type
 from retinue.codegen.generators.typescript_wire import (
     bigint_places,
+    date_places,
     framing_literal,
     publish_runtime,
     selectors_literal,
     use_bigints,
+    use_dates,
 )
 from retinue.codegen.lang.typescript import (
     INDENT,
@@ -76,6 +78,8 @@ class SampleFunction(ModelProjection):
             code = code.removesuffix(" as never") + " as never"
         if places := bigint_places(self, subject.schema):
             code = f"{use_bigints(self)}.revived({code}, {places}) as {self.insert(Type, subject)}"
+        if places := date_places(self, subject.schema):
+            code = f"{use_dates(self)}.revived({code}, {places}) as {self.insert(Type, subject)}"
         body = indented(f"return {code};", INDENT)
         return (
             f"{doc}export function {self.identifier(subject)}(): {self.insert(Type, subject)} {{\n{body}\n}}"
@@ -147,7 +151,10 @@ class Mock(OperationProjection):
             (one.model for one in wire.bodies if one.medium == "json" and not one.framing), None
         )
         if body_model:
-            types = f"<{names}, {self.insert(Type, body_model)}>"
+            sent = self.insert(Type, body_model)
+            if date_places(self, body_model.schema):
+                sent = f"{use_dates(self)}.Written<{sent}>"
+            types = f"<{names}, {sent}>"
         else:
             types = "" if names == "never" else f"<{names}>"
         route = [quoted(subject.method.upper()), quoted(wire.template), *_route_options(subject, wire)]

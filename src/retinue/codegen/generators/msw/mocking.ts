@@ -171,7 +171,7 @@ function decoded(value: string): string {
 
 function fields(data: unknown): [string, string | Blob][] {
   const written = (item: unknown) =>
-    typeof item === "string" || item instanceof Blob ? item : stringify(item);
+    typeof item === "string" || item instanceof Blob ? item : item instanceof Date ? item.toJSON() : stringify(item);
   return Object.entries(data ?? {}).flatMap(([name, value]) =>
     [value]
       .flat()

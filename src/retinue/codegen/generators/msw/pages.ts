@@ -26,7 +26,7 @@ function follows(page: unknown, asked: string, { style, items, next, itemCursor,
   if (style === "page") return Number(asked) > first;
   if (style === "offset") return Number(asked) >= first + list.length;
   const cursors = [next && at(page, next), itemCursor && at(list[list.length - 1], itemCursor)];
-  return cursors.some((one) => one != null && String(one) === asked);
+  return cursors.some((one) => one != null && (one instanceof Date ? one.toJSON() : String(one)) === asked);
 }
 
 /** The sample is a last page. It, or data that every request gets, is followed by an empty one. */

@@ -3,6 +3,14 @@
 It describes an operation's wire format in TypeScript, and holds the run-time files that read that.
 """
 
+from retinue.codegen.generators.typescript_wire.conversions import (
+    bigint_parser,
+    bigint_places,
+    date_places,
+    use_bigints,
+    use_dates,
+    with_dates,
+)
 from retinue.codegen.generators.typescript_wire.descriptions import (
     GROUPS,
     bodies_of,
@@ -17,12 +25,7 @@ from retinue.codegen.generators.typescript_wire.descriptions import (
     slots_literal,
 )
 from retinue.codegen.generators.typescript_wire.hiding import mask_function, mask_member
-from retinue.codegen.generators.typescript_wire.precision import (
-    bigint_parser,
-    bigint_places,
-    integer_places,
-    use_bigints,
-)
+from retinue.codegen.generators.typescript_wire.precision import integer_places
 from retinue.codegen.generators.typescript_wire.signatures import (
     INHERITED,
     block,
@@ -49,6 +52,7 @@ __all__ = [
     "body_type",
     "callable_name",
     "credentials_type",
+    "date_places",
     "framing_literal",
     "integer_places",
     "item_type",
@@ -70,4 +74,6 @@ __all__ = [
     "type_of",
     "union",
     "use_bigints",
+    "use_dates",
+    "with_dates",
 ]

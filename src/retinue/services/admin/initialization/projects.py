@@ -20,6 +20,7 @@ _MARKERS = {
 }
 _GENERATOR_FOR_PACKAGE = {
     "zod": "zod",
+    "valibot": "valibot",
     "@tanstack/react-query": "tanstack-query",
     "react-hook-form": "react-form",
     "msw": "msw",

@@ -14,7 +14,7 @@ from retinue.services.admin.initialization.projects import Project
 from retinue.services.admin.initialization.schemas import FoundSchema, shared_folder
 from retinue.services.admin.initialization.tree import RepositoryFiles
 
-_GRAPHQL_GENERATORS = ("pydantic", "python-client", "typescript", "zod", "fetch", "tanstack-query")
+_GRAPHQL_GENERATORS = ("pydantic", "python-client", "typescript", "zod", "valibot", "fetch", "tanstack-query")
 _GENERIC_WORDS = frozenset(
     {"openapi", "swagger", "schema", "schemas", "spec", "specs", "api", "index", "src", "docs"}
 )

@@ -47,7 +47,8 @@ const at = (value: unknown, keys: Keys | undefined): unknown => keys?.reduce((in
 const put = (target: any, [key, ...rest]: Keys, value: unknown): unknown =>
   key === undefined ? value : { ...target, [key]: put(target?.[key], rest, value) };
 
-const present = (value: unknown) => (value === null || value === "" ? undefined : value);
+const present = (value: unknown) =>
+  value === null || value === "" ? undefined : value instanceof Date ? value.toJSON() : value;
 
 function itemsOf(paging: Paging, page: unknown): readonly unknown[] {
   const items = at(page, paging.items) ?? [];
