@@ -56,8 +56,11 @@ function exact<S extends Schema & { entries: v.ObjectEntries }>(schema: S, rest?
   return overridden(schema, (self, input, config, usual) => {
     if (!isObject(input) || input instanceof Blob) return refusal(input, "Invalid type: Expected Object", config);
     const result = usual(self, seesInherited ? Object.assign(Object.create(null), input) : input);
-    // Assigning a property `__proto__` has replaced the prototype. That key is checked, but never kept.
-    if (seesInherited) Object.setPrototypeOf(result.value, Object.prototype);
+    if (hasOwn(self.entries, "__proto__") && hasOwn(input, "__proto__")) {
+      // Valibot has assigned that property, which replaces the prototype.
+      const { value } = run(self.entries["__proto__"]!, input["__proto__"], config);
+      result.value = { ...(result.value as Members), ["__proto__"]: value };
+    }
     for (const key of ["constructor", "prototype", "__proto__"]) {
       if (!hasOwn(input, key) || hasOwn(self.entries, key)) continue;
       const { value, issues }: Result = rest ? run(rest, input[key], config) : { value: input[key] };
