@@ -294,6 +294,7 @@ def test_the_examples_type_check_for_other_kinds_of_api(tmp_path):
     graphql = """
         type Query { pet(petId: ID!, from: Int!): Pet }
         type Mutation { addPet(input: NewPet!): Pet }
+        type Subscription { born(kind: String!): Pet }
         type Pet { name: String }
         input NewPet { name: String!, age: Int }
     """
