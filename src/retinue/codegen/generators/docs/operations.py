@@ -178,7 +178,8 @@ def _style(slot: Slot) -> str:
     """Return the sentence on how a parameter is written, if that is not plain from its type."""
     if slot.json:
         return "Sent as JSON."
-    if slot.shape.kind not in ("array", "object") and slot.style not in ("label", "matrix"):
+    has_parts = any(one.kind in ("array", "object") for one in (slot.shape, *slot.shape.options))
+    if not has_parts and slot.style not in ("label", "matrix"):
         return ""
     return f"Style: `{slot.style}`{', exploded' if slot.explode else ''}."
 

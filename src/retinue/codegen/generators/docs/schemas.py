@@ -137,13 +137,14 @@ class Fields:
     def _array(self, schema: Array, path: str) -> str:
         first = [self.type_of(one, f"{path}[{index}]") for index, one in enumerate(schema.prefix)]
         items = self.type_of(schema.items, f"{path}[]")
-        return _qualified(
-            f"array of {_grouped(items)}" if items != "never" or not first else "array",
+        array = _qualified(
+            "array",
             f"starting with {' then '.join(map(_grouped, first))}" if first else "",
             _count(schema.min_items, schema.max_items, "items"),
             "unique" if schema.unique else "",
             *(f"containing {self.type_of(one.schema, f'{path}[]')}" for one in schema.contains),
         )
+        return array if first and items == "never" else f"{array} of {_grouped(items)}"
 
     def _object(self, schema: Object, path: str) -> str:
         path = path if len(path) <= _PATH_CHARACTERS else f"…{path[-_PATH_CHARACTERS:]}"
