@@ -48,6 +48,7 @@ SHOP = api(
         ("generate", 1, "kotlin", ["package com.example.shop.models"]),
         ("generators", 0, "pydantic", ["An animal for sale.", "class PetNew(", "class PetPatch("]),
         ("generators", 1, "tools", ['"name":"report_bug"', "acme"]),
+        ("generators", 2, "docs fetch python-client", ['from "@/gen/fetch"', "from shop.gen.client"]),
         ("graphql", 0, "python-client", ["animals(first: $most)"]),
         ("kotlin", 0, "kotlin-spring", ["package com.example.shop.server"]),
         ("names", 0, "python-client", ["class Animal(", "def list_animals(", "CatalogSyncApi", "note_text:"]),

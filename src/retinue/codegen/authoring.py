@@ -43,6 +43,7 @@ from retinue.codegen.document.model.wire import Payload, Reply, Slot, Wire
 from retinue.codegen.document.patterns import Pattern
 from retinue.codegen.engine.manifest import GeneratorInfo, Library
 from retinue.codegen.engine.projection import (
+    ClientGuide,
     Generator,
     Imports,
     Insert,
@@ -51,7 +52,6 @@ from retinue.codegen.engine.projection import (
     NotSupported,
     Projection,
     Snippet,
-    Usage,
 )
 from retinue.codegen.engine.reshaping import Reshaping, reshaped
 from retinue.codegen.lang.text import (
@@ -76,6 +76,7 @@ __all__ = [
     "Boolean",
     "Call",
     "Checked",
+    "ClientGuide",
     "Document",
     "Enum",
     "File",
@@ -121,7 +122,6 @@ __all__ = [
     "String",
     "Tag",
     "Union",
-    "Usage",
     "Variable",
     "Wire",
     "extra_fields",

@@ -177,6 +177,7 @@ def test_graphql_has_its_text_variables_and_arguments():
     operations = "".join(page for path, page in pages.items() if path.startswith("operations/"))
     assert sorted(re.findall(r"```graphql\n(\w+)", operations)) == ["mutation", "query", "subscription"]
     assert ["pet", "NewPet", "yes"] in rows_of(operations)
+    assert [path for path, page in pages.items() if "(first:)" in page] == ["models/pet.md"]
 
 
 def test_links_resolve_whatever_is_selected(pages):

@@ -14,7 +14,7 @@ from retinue.codegen.document.model.names import fingerprint
 from retinue.codegen.engine.enrichments import Enrichments
 from retinue.codegen.engine.failures import GeneratorFailure, failure
 from retinue.codegen.engine.manifest import Outcome
-from retinue.codegen.engine.projection import AnySubject, Generator, Member, Projection, Snippet, Usage
+from retinue.codegen.engine.projection import AnySubject, ClientGuide, Generator, Member, Projection, Snippet
 from retinue.codegen.engine.selection import Unread, is_selected
 from retinue.codegen.engine.settings import EngineSettings
 
@@ -40,7 +40,7 @@ class BuildQueue:
         """The locations of the items that are in the output, or would be if a generator had not failed."""
         self.apis: dict[str, Api] = {}
         """The operations that each generator served."""
-        self.usages: dict[tuple[str, str], Usage] = {}
+        self.guides: dict[tuple[str, str], ClientGuide] = {}
         """The clients' guides that have been asked for, by generator and import name."""
         self.projections: dict[Key, Projection[Any]] = {}
         self.code: dict[Key, Snippet] = {}

@@ -49,7 +49,7 @@ class Language(Protocol):
         ...
 
 
-class Usage(Struct, frozen=True):
+class ClientGuide(Struct, frozen=True):
     """How to use one generator's client, in Markdown."""
 
     generator: str
@@ -121,14 +121,14 @@ class Projection(Generic[Subject]):
             raise ValueError(f"The options of `{generator}` are needed. Add that generator to `peers`.")
         return options[generator]
 
-    def usages(self, imports: Mapping[str, str]) -> list[Usage]:
+    def client_guides(self, imports: Mapping[str, str]) -> list[ClientGuide]:
         """Return how to use each client that is being generated. Only what `on_api` inserts may ask.
 
         `imports` has the name by which a client is imported, by generator, where that is not the package's.
         """
-        from retinue.codegen.engine.usages import usages_of
+        from retinue.codegen.engine.guides import guides_of
 
-        return usages_of(self._generation, imports)
+        return guides_of(self._generation, imports)
 
     def insert(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
         """Have a peer's definition built and imported here, and return its identifier."""

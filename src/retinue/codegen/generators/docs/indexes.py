@@ -33,7 +33,7 @@ class _Listing(Projection[Api]):
             groups.append(f"- {link(text(self.require(GroupPage, tag)), page)}: {names}")
         clients = [
             f"- {link(text(one.generator), client_page(one.generator))}: {', '.join(map(text, one.sections))}"
-            for one in self.usages(self.options.imports)
+            for one in self.client_guides(self.options.imports)
         ]
         models = [f"- {link('Models', MODELS)}: A page for each type that the operations take and give"]
         sections = {"Clients": clients, "Operations": groups, "Types": models}
@@ -48,10 +48,10 @@ class IndexPage(_Listing):
         return f"{FOLDER}/index.md"
 
     def render(self, subject: Api) -> Snippet:
-        for usage in self.usages(self.options.imports):
-            sections = [f"## {heading}\n\n{words.strip()}" for heading, words in usage.sections.items()]
-            page = blocks(f"# {text(usage.generator)}", HOME, *sections)
-            self.publish(f"{FOLDER}/{client_page(usage.generator)}", f"{NOTICE}{page}\n")
+        for guide in self.client_guides(self.options.imports):
+            sections = [f"## {heading}\n\n{words.strip()}" for heading, words in guide.sections.items()]
+            page = blocks(f"# {text(guide.generator)}", HOME, *sections)
+            self.publish(f"{FOLDER}/{client_page(guide.generator)}", f"{NOTICE}{page}\n")
         servers = [(code(one.default_url), line(one.description)) for one in self.document.servers]
         schemes = [(code(one.key), _sent_as(one), line(one.description)) for one in self.document.schemes]
         return blocks(

@@ -137,16 +137,16 @@ class GroupPage(Projection[Tag]):
 
     def render(self, subject: Tag) -> Snippet:
         rows, sections = [], []
-        usages = self.usages(self.options.imports)
+        guides = self.client_guides(self.options.imports)
         for operation in subject.operations:
             name = OperationSection.identifier(operation)
             rows.append(
                 [link(text(name), f"#{name.lower()}"), code(_route(operation)), line(_gist(operation))]
             )
             sections.append(self.embed(OperationSection, operation))
-            for usage in usages:
-                if example := usage.examples.get(operation):
-                    client = link(text(usage.generator), f"../{client_page(usage.generator)}")
+            for guide in guides:
+                if example := guide.examples.get(operation):
+                    client = link(text(guide.generator), f"../{client_page(guide.generator)}")
                     sections += [f"**Example** with {client}:", example]
         contents = table(("Operation", "Request", "Summary"), rows)
         return blocks(f"# {text(subject.name.pascal)} operations", HOME, contents, *sections)

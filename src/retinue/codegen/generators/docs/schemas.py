@@ -84,7 +84,9 @@ class Fields:
         notes = schema.notes or Notes()
         words = [line(notes.description or notes.title), *_remarks(notes), *remarks]
         self.rows.append(row := [code(path), "", "yes" if is_required else "", " ".join(filter(None, words))])
-        if arguments := self._document.arguments.get(schema.at):
+        # A field that a query selects lies elsewhere, and has its arguments already.
+        is_own = schema.at.rpartition("/")[0] == self._projection.subject.at
+        if is_own and (arguments := self._document.arguments.get(schema.at)):
             for name, part in arguments.properties.items():
                 self.add(f"{path}({name}:)", part, name in arguments.required)
         row[1] = self.type_of(schema, path)

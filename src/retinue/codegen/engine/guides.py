@@ -4,22 +4,22 @@ from collections.abc import Mapping
 
 from retinue.codegen.engine.generation import BuildQueue
 from retinue.codegen.engine.packaging import HasPackages
-from retinue.codegen.engine.projection import Generator, Projection, Usage
+from retinue.codegen.engine.projection import ClientGuide, Generator, Projection
 
 
-def usages_of(generation: BuildQueue, imports: Mapping[str, str]) -> list[Usage]:
-    usages = []
+def guides_of(generation: BuildQueue, imports: Mapping[str, str]) -> list[ClientGuide]:
+    guides = []
     for client in generation.involved:
         name = client.info.name
         if not (client.on_readme and client.on_examples and name in generation.apis):
             continue
         module = imports.get(name) or _module(generation, client)
-        if (name, module) not in generation.usages:
+        if (name, module) not in generation.guides:
             projection = Projection(generation, generation.apis[name])
             sections, examples = client.on_readme(projection, module), client.on_examples(projection)
-            generation.usages[name, module] = Usage(name, sections, examples)
-        usages.append(generation.usages[name, module])
-    return usages
+            generation.guides[name, module] = ClientGuide(name, sections, examples)
+        guides.append(generation.guides[name, module])
+    return guides
 
 
 def _module(generation: BuildQueue, client: Generator) -> str:
