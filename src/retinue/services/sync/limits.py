@@ -3,7 +3,9 @@
 REPORTED_CHANGES = 500
 """The changes of one API in the report. Used breaking changes come first, and the rest are counted."""
 REPORTED_USES = 500
-"""The hand-written lines in one API's report, each counted once per change. The rest are counted."""
+"""The uses in one API's report, once per change, and separately its unproven places. The rest are counted."""
+REPORTED_PLACE_CHANGES = 5
+"""The changes that are named for one unproven place. The rest are counted."""
 REPORTED_FILES = 500
 """The generated files in one API's report, and separately its definitions. The rest are counted."""
 REPORTED_OPERATIONS = 5

@@ -19,6 +19,8 @@ class SyncOptions(Struct, frozen=True, kw_only=True):
     report: str | None = None
     """The absolute path of the report's file."""
     markdown: bool = False
+    accept: bool = False
+    """Whether the user vouches for the unproven places."""
 
     @property
     def command(self) -> str:
@@ -26,6 +28,8 @@ class SyncOptions(Struct, frozen=True, kw_only=True):
         words = ["retinue", SYNC]
         if self.agent:
             words += ["--fix", self.agent]
+        if self.accept:
+            words.append("--accept")
         if self.commit:
             words.append("--commit")
         if self.markdown:

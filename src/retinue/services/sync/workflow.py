@@ -16,6 +16,7 @@ from retinue.core.digests import digest_of
 from retinue.core.errors import RetinueError
 from retinue.core.permissions.policy import Decision
 from retinue.core.runs.run import Reason, Stop
+from retinue.core.wording import counted
 from retinue.services.admission.request import RunRequest
 from retinue.services.context.app import AppContext
 from retinue.services.context.git import Git
@@ -30,11 +31,12 @@ from retinue.services.sync.fixing.edits import SyncEdits
 from retinue.services.sync.fixing.prompts import fix_prompts
 from retinue.services.sync.generated.commands import PrintedSchemas
 from retinue.services.sync.generated.protected_files import ProtectedFiles, settings_digests
-from retinue.services.sync.generated.refresh import accept_baselines, drift, refresh
+from retinue.services.sync.generated.refresh import accept_baselines, drift, refresh, search_again
 from retinue.services.sync.limits import COMMIT_ATTEMPTS, FIX_ROUNDS
 from retinue.services.sync.reporting.rendering import as_markdown, as_text, commit_message
 from retinue.services.sync.reporting.report import ApiReport, Result, SyncReport
 from retinue.services.sync.spec import SyncSettings
+from retinue.services.sync.uses.removed import loses_a_name
 from retinue.system.files import write_atomically
 
 
@@ -90,21 +92,46 @@ class SyncWorkflow(FixLoop):
             self._note(f"Nothing was checked: {SETTINGS_FILE} has no [checks].")
         self._edits = SyncEdits(settings, steps, self._git, self._protected)
         await self._check()
+        has_failed = not self._are_checks_passed
         problem = self._problem()
         if problem and problem.prompt:
             await self._edits.begin()
         if stop := await self.fix(problem):
-            raise _SyncFailed(stop.reason, stop.detail)
+            self._end_or_accept(stop)
         async with self._ctx.changing_files("settle"):
             await steps.once("settle", None, partial(accept_baselines, self._root, self._environ))
         if not (self.rounds or has_changed):
             self._end_unchanged()
             return
-        result: Result = "fixed" if self.rounds else "green"
+        result: Result = "fixed" if self._edits.edited or has_failed else "green"
         if settings.options.commit:
             self._publish()
             await self._commit(result)
         self._update(result=result)
+
+    def _end_or_accept(self, stop: Stop) -> None:
+        """End a sync that has a problem left, unless that is only places which the user accepts."""
+        if not self._are_checks_passed or stop.reason is Reason.POLICY_BREACH:
+            raise _SyncFailed(stop.reason, stop.detail)
+        if self._settings.options.accept:
+            self._note(f"Accepted without proof: {counted(self._report.unproven, 'place')}.")
+            return
+        if stop.reason is not Reason.UNCHECKED:  # The agent's run ended early.
+            self._note(self._unproven_stop().detail or "")
+        self._update(result="unproven")
+        raise _SyncFailed(stop.reason, stop.detail)
+
+    @property
+    def _are_checks_passed(self) -> bool:
+        return all(check.passed for check in self._report.checks)
+
+    def _unproven_stop(self) -> Stop:
+        places = counted(self._report.unproven, "place")
+        detail = (
+            f"No check fails, but {places} may still use a removed or renamed property. Fix each, or mark it "
+            "with the comment `retinue: checked OLD_NAME`. `retinue sync --accept` accepts them all."
+        )
+        return Stop(Reason.UNCHECKED, detail)
 
     def _end_unchanged(self) -> None:
         if self._settings.options.commit:
@@ -178,6 +205,8 @@ class SyncWorkflow(FixLoop):
         has_edited = await self._edits.collect(self.rounds)
         self._report = await self._edits.review(self._report, self.rounds, "asked")
         self._publish()
+        if not has_edited and self._are_checks_passed:
+            return OpenProblem(self._unproven_stop())
         if not has_edited:
             detail = (
                 f"`{self._request.agent}` changed nothing in round {self.rounds}, and the checks still fail."
@@ -185,14 +214,26 @@ class SyncWorkflow(FixLoop):
             return OpenProblem(Stop(Reason.CHECKS_FAILED, detail))
         await self._check()
         self._report = await self._edits.review(self._report, self.rounds, "checked")
+        await self._search_again()
         return self._problem()
 
+    async def _search_again(self) -> None:
+        apis = self._report.apis
+        may_have_places = any(api.left_out.breaking or any(map(loses_a_name, api.changes)) for api in apis)
+        # The search reads the settings, which are known to be intact only if `generate --check` passed.
+        if may_have_places and self._report.checks[-1].passed:
+            search = partial(search_again, self._root, self._environ, apis)
+            self._update(apis=tuple(await self._steps.once(f"search:{self.rounds}", list[ApiReport], search)))
+
     def _problem(self) -> OpenProblem | None:
-        *checks, drift = self._report.checks
+        checks = self._report.checks[:-1]
         are_passed = all(check.passed for check in checks)
-        if are_passed and drift.passed:
+        if self._are_checks_passed and not self._report.unproven:
             return None
         self._publish()
+        if self._are_checks_passed:
+            prompts = fix_prompts(self._report) if self._request.agent else ()
+            return OpenProblem(self._unproven_stop(), *prompts)
         if unrun := [check.name for check in checks if not check.ran]:
             detail = f"Not run, and so not passed: {', '.join(unrun)}."
         elif are_passed and not self._edits.has_touched_protected:

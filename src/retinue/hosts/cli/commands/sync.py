@@ -19,6 +19,7 @@ from retinue.services.sync.spec import SYNC, SyncOptions, SyncRequest
 
 @click.command()
 @click.option("--fix", metavar="AGENT", help="Have this agent fix the code until the checks pass.")
+@click.option("--accept", is_flag=True, help="Accept the unproven places, which you have looked at.")
 @click.option("--commit", is_flag=True, help="Commit what the sync changed, if it ends green or fixed.")
 @click.option(
     "--report", metavar="FILE", help="Also write the report to FILE: Markdown, or JSON for a .json."
@@ -30,6 +31,7 @@ from retinue.services.sync.spec import SYNC, SyncOptions, SyncRequest
 @json_option
 def sync(
     fix: str | None,
+    accept: bool,
     commit: bool,
     report: str | None,
     markdown: bool,
@@ -42,7 +44,7 @@ def sync(
 ) -> int:
     """Regenerate every API, report what changed and the code it affects, and run the checks.
 
-    The result is unchanged, green, fixed or failing. Only failing exits 1.
+    The result is unchanged, green, fixed, unproven or failing. The last two exit 1.
     """
     if fix == "" or (fix is None and (flags["model"] or flags["fallback"] or flags["apis"])):
         raise UsageError(
@@ -54,7 +56,7 @@ def sync(
         hint = "Use --json with `--report FILE.md`."
         raise UsageError("bad_usage", "Only one of --markdown and --json can be printed.", hint)
     place = None if report is None else report_path(report)
-    options = SyncOptions(agent=fix, commit=commit, report=place, markdown=markdown)
+    options = SyncOptions(agent=fix, commit=commit, report=place, markdown=markdown, accept=accept)
     budget = pop_budget(flags)
     with AppContext(Path()) as app:
         admission = admit(app, SyncRequest(options=options, budget=budget, queue=queue, **flags))

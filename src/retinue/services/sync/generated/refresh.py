@@ -60,6 +60,25 @@ def refresh(
     return reports
 
 
+def search_again(root: Path, environ: Mapping[str, str], reports: Sequence[ApiReport]) -> list[ApiReport]:
+    """Return the reports with the unproven places that the hand-written code has now."""
+    root = Workspace.find(root).root.resolve()
+    targets = workspace_targets(root, environ, run_no_command, maps=False, options={})
+    sources = cache(lambda: SourceFiles(root, environ))
+    updated = []
+    for report in reports:
+        output = targets[report.name].output
+        if before := baseline.load(output):
+            now = assess(
+                report.name, _output_prefix(root, output), before, baseline.current(output), [], sources
+            )
+            if now.compared and now.breaking == report.breaking:  # Edited records close no place.
+                left_out = replace(report.left_out, unproven=now.left_out.unproven)
+                report = replace(report, unproven=now.unproven, marked=now.marked, left_out=left_out)
+        updated.append(report)
+    return updated
+
+
 def accept_baselines(root: Path, environ: Mapping[str, str]) -> None:
     """Accept the generated code as the baseline for the next `refresh`, once the hand-written code agrees."""
     for target in workspace_targets(root, environ, run_no_command, maps=False, options={}).values():

@@ -15,6 +15,7 @@ from retinue.services.sync.generated.baseline import Baseline
 from retinue.services.sync.reporting.changes import bounded_change, shortened
 from retinue.services.sync.reporting.operations import bounded_operation, find_broken
 from retinue.services.sync.reporting.report import ApiReport, ChangedDefinition, ChangedFile, LeftOut, Use
+from retinue.services.sync.reporting.unproven import with_unproven
 from retinue.services.sync.uses.search import affects_code, find_uses
 from retinue.services.sync.uses.sources import SourceFiles
 from retinue.services.sync.uses.vocabulary import Vocabulary
@@ -64,7 +65,8 @@ def assess(
         report = replace(report, notes=(_OLD_SNAPSHOT,))
     if any(map(affects_code, found)):
         generated = [folder + path for path in {*before.files, *after.files}]
-        places, notes = find_uses(old, found, sources(), folder.rstrip("/"), generated)
+        search = find_uses(old, new, found, sources(), folder.rstrip("/"), generated)
+        places = search.places
         # What this repository uses comes first, so that it is never what is left out.
         used = {id(one) for _, one in places}
         found.sort(key=lambda one: (not one.change.breaks, id(one) not in used))
@@ -80,7 +82,8 @@ def assess(
             for at, one in places[: limits.REPORTED_USES]
         )
         left_out = LeftOut(uses=max(0, len(places) - limits.REPORTED_USES))
-        report = replace(report, uses=tuple(uses), notes=(*report.notes, *notes), left_out=left_out)
+        report = replace(report, uses=tuple(uses), notes=(*report.notes, *search.notes), left_out=left_out)
+        report = with_unproven(report, search.doubts, sources())
     return _bounded(replace(report, changes=tuple(one.change for one in found)))
 
 

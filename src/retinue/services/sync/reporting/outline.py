@@ -7,7 +7,14 @@ from retinue.services.fixing.checks import Check
 from retinue.services.sync.reporting.changes import change_item
 from retinue.services.sync.reporting.layout import Item, Quoted, Section, quoted
 from retinue.services.sync.reporting.operations import broken_section
-from retinue.services.sync.reporting.report import ApiReport, SyncReport
+from retinue.services.sync.reporting.report import ApiReport, SyncReport, UnprovenPlace
+
+_DOUBTS = {
+    "use": "uses the old name",
+    "name": "has the old name",
+    "request": "sends a value that cannot be seen into",
+    "file": "is in a file that was not searched in full",
+}
 
 
 def sections(report: SyncReport) -> Iterator[Section]:
@@ -42,9 +49,15 @@ def result_section(report: SyncReport) -> Section:
     return Section((f"Result: {report.result or 'not finished'}",), notes, is_heading=True)
 
 
+def unproven_section(api: ApiReport) -> Section:
+    return Section(("Unproven places",), list(map(_unproven, api.unproven)), api.left_out.unproven)
+
+
 def _api_sections(api: ApiReport) -> Iterator[Section]:
     left_out = api.left_out
     remarks = [Item((Quoted(note),)) for note in api.notes]
+    if api.marked:
+        remarks.append(Item((f"Marked as checked by a comment: {counted(api.marked, 'place')}.",)))
     if api.error:
         remarks.insert(0, Item(("Error:",), block=api.error))
     yield Section((Quoted(api.name), f": {_summary(api)}"), remarks, is_heading=True)
@@ -53,13 +66,16 @@ def _api_sections(api: ApiReport) -> Iterator[Section]:
     )
     yield broken_section(api.broken_operations, left_out.broken_operations)
     lines: dict[tuple[str, int, str], list[str]] = {}
+    unproven = {(one.path, one.line, one.text, change) for one in api.unproven for change in one.changes}
     for use in api.uses:
-        lines.setdefault((use.path, use.line, use.text), []).append(use.change)
+        if (use.path, use.line, use.text, use.change) not in unproven:
+            lines.setdefault((use.path, use.line, use.text), []).append(use.change)
     uses = [
         Item((Quoted(f"{path}:{line}"), ": ", Quoted(text)), quoted(changes, "; "))
         for (path, line, text), changes in lines.items()
     ]
     yield Section(("Hand-written lines that use what changed",), uses, left_out.uses)
+    yield unproven_section(api)
     others = [change_item(one) for one in api.changes if not one.breaks]
     yield Section(("Other changes",), others, left_out.changes - left_out.breaking)
     names: dict[str, list[str]] = {}
@@ -69,6 +85,14 @@ def _api_sections(api: ApiReport) -> Iterator[Section]:
     yield Section(("Generated definitions that it touches",), touched, left_out.definitions, is_minor=True)
     files = [Item((f"{one.kind} ", Quoted(one.path))) for one in api.files]
     yield Section(("Generated files",), files, left_out.files, is_minor=True)
+
+
+def _unproven(place: UnprovenPlace) -> Item:
+    more = f" and {place.more_changes:,} more" if place.more_changes else ""
+    return Item(
+        (Quoted(f"{place.path}:{place.line}"), ": ", Quoted(place.text)),
+        (f"{_DOUBTS[place.kind]}: ", *quoted(place.changes, "; "), more),
+    )
 
 
 def _summary(api: ApiReport) -> str:

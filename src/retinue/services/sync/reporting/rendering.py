@@ -31,6 +31,8 @@ def commit_message(report: SyncReport, run: str) -> str:
     if report.flags:
         flags = (f"{flag.kind.replace('_', ' ')}: {flag.path}" for flag in report.flags)
         paragraphs.append(_bullet_list("To review:", dict.fromkeys(flags)))
+    if places := [f"{one.path}:{one.line}" for api in report.apis for one in api.unproven]:
+        paragraphs.append(_bullet_list("Accepted without proof:", places, report.unproven - len(places)))
     passed = ", ".join(check.name for check in report.checks)
     return "\n\n".join([*paragraphs, f"Passed: {passed}.", *report.notes, f"Retinue-Run: {run}\n"])
 

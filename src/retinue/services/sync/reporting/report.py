@@ -7,8 +7,9 @@ from msgspec import Struct
 from retinue.codegen.evolution.changes import BrokenOperation, Change
 from retinue.services.fixing.checks import Check
 from retinue.services.fixing.suspects import Flag
+from retinue.services.sync.uses.removed import DoubtKind
 
-Result: TypeAlias = Literal["unchanged", "green", "fixed", "failing"]
+Result: TypeAlias = Literal["unchanged", "green", "fixed", "unproven", "failing"]
 
 
 class ChangedFile(Struct, frozen=True):
@@ -36,6 +37,18 @@ class Use(Struct, frozen=True):
     breaking: bool = True
 
 
+class UnprovenPlace(Struct, frozen=True, kw_only=True):
+    """A hand-written line that may still depend on a removed or renamed property, even if the checks pass."""
+
+    path: str
+    line: int
+    text: str
+    kind: DoubtKind
+    changes: tuple[str, ...]
+    """The `sentence` of each change that concerns it."""
+    more_changes: int = 0
+
+
 class LeftOut(Struct, frozen=True):
     """How many items of each list did not fit in the report."""
 
@@ -46,6 +59,7 @@ class LeftOut(Struct, frozen=True):
     files: int = 0
     definitions: int = 0
     uses: int = 0
+    unproven: int = 0
 
 
 class ApiReport(Struct, frozen=True, kw_only=True):
@@ -60,6 +74,10 @@ class ApiReport(Struct, frozen=True, kw_only=True):
     files: tuple[ChangedFile, ...] = ()
     definitions: tuple[ChangedDefinition, ...] = ()
     uses: tuple[Use, ...] = ()
+    unproven: tuple[UnprovenPlace, ...] = ()
+    """The places that are open, as of the agent's last round."""
+    marked: int = 0
+    """How many more would be, if a comment did not mark them as checked."""
     notes: tuple[str, ...] = ()
     """What could not be looked at, such as a hand-written file that does not parse."""
     left_out: LeftOut = LeftOut()
@@ -89,3 +107,7 @@ class SyncReport(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     notes: tuple[str, ...] = ()
     """Sentences to show beside the result, such as why the agent stopped, or that nothing was checked."""
+
+    @property
+    def unproven(self) -> int:
+        return sum(len(api.unproven) + api.left_out.unproven for api in self.apis)

@@ -1,13 +1,15 @@
 """Evaluates calls: what each does with its arguments, and what it returns."""
 
+from collections import defaultdict
+
 from msgspec import Struct
 
 from retinue.codegen.evolution.findings import Anchor
 from retinue.codegen.evolution.renames import folded
-from retinue.codegen.evolution.shapes import SchemaShape
-from retinue.services.sync.uses.members import Members, success_shapes
+from retinue.codegen.evolution.shapes import OperationShape, SchemaShape
+from retinue.services.sync.uses.members import MUTATING, Members, success_shapes
 from retinue.services.sync.uses.sources import language_of
-from retinue.services.sync.uses.syntax import ClassDef, Record
+from retinue.services.sync.uses.syntax import CallExpr, ClassDef, Function, MemberExpr, NameExpr, Node, Record
 from retinue.services.sync.uses.values import (
     GENERATED,
     NONE,
@@ -16,6 +18,7 @@ from retinue.services.sync.uses.values import (
     GeneratedValue,
     Method,
     OperationValue,
+    Place,
     Value,
     Values,
     Word,
@@ -44,6 +47,9 @@ _COMPARING = frozenset(
     ("assertEquals", "assertEqual", "equal", "deepEqual", "strictEqual", "deepStrictEqual")
 )
 _FETCHING = frozenset(("fetchQuery", "ensureQueryData"))
+_NEVER_CALLING = frozenset(("expect", "mocked", "spyOn", "useRef", "isinstance", "callable", "print", "log"))
+_VALIDATING = frozenset(("model_validate", "model_validate_json", "model_construct", "validate_python"))
+_SUBMITTING = frozenset(("mutationFn", "onSubmit", "onFinish", "action"))
 _CALLBACKS = frozenset(("select", "onSuccess", "onSettled"))
 
 
@@ -54,10 +60,27 @@ class CallSite(Struct, frozen=True):
     """The last part of the callee's name."""
     arguments: list[Values]
     keywords: Record | None = None
+    node: CallExpr | None = None
+    """The call's syntax, unless a library makes the call."""
+
+
+class CallLog:
+    """The places from which data reaches the API."""
+
+    def __init__(self) -> None:
+        self.requests: set[tuple[Place, CallExpr | None, OperationShape]] = set()
+        """The calls of operations. One that is left to a library has no syntax."""
+        self.mutations: dict[Function | None, set[tuple[Place, CallExpr]]] = defaultdict(set)
+        """The calls of `mutate`, by their `mutationFn`."""
+        self.constructions: dict[CallExpr, set[tuple[Place, SchemaShape]]] = defaultdict(set)
+        """The calls that make an instance of a generated Python class."""
+        self.model_classes: set[Node] = set()
+        """The expressions that name such a class."""
 
 
 class Calls:
     def __init__(self, members: Members) -> None:
+        self.log = CallLog()
         self._members = members
         self._cells = members.cells
 
@@ -67,6 +90,7 @@ class Calls:
     def call_library(self, site: CallSite) -> Values:
         """Evaluate a call of a function whose source is not available."""
         name = site.word.text
+        self._log_handed_over(site)
         plain = frozenset(one for one in union(site.arguments) if not isinstance(one, Method))
         if name in _COMPARING:
             self._members.conform(plain, plain, whole=False)
@@ -82,6 +106,10 @@ class Calls:
     def call_builtin_method(self, receiver: Values, site: CallSite) -> Values:
         """Evaluate a call of a library or built-in method on a model, or on a collection of models."""
         name, members = site.word.text, self._members
+        self._log_handed_over(site)
+        for one in receiver if name in _VALIDATING else ():
+            if isinstance(one, DefinitionValue):
+                self._log_construction(one.shape, site)
         items = frozenset(one.shape if isinstance(one, DefinitionValue) else one for one in receiver)
         results = self._call_callbacks(
             site,
@@ -99,6 +127,30 @@ class Calls:
             members.conform(self._cells.get(site.keywords, "update"), shapes, whole=False)
         return results if name in _MAPPING else items | (plain if name in ("concat", "plus") else NONE)
 
+    def _log_handed_over(self, site: CallSite) -> None:
+        """Log the operations that a library is given to call, as in `handleSubmit(mutate)`."""
+        if not site.node or site.word.text in _NEVER_CALLING:
+            return
+        given: list[tuple[Place, Values]] = []
+        for node, values in zip(site.node.arguments, site.arguments, strict=True):
+            if isinstance(node, NameExpr | MemberExpr):
+                given.append((site.word.place, values))
+                continue
+            for record in (one for one in values if isinstance(one, Record)):
+                given += [
+                    (Place(site.word.place.path, one.line), self._cells.get(record, one.name))
+                    for one in record.entries
+                    if one.name in _SUBMITTING
+                ]
+        for place, values in given:
+            for one in values:
+                if isinstance(one, OperationValue) and one.form in ("function", "items"):
+                    self.log.requests.add((place, None, one.endpoint))
+
+    def _log_construction(self, shape: SchemaShape, site: CallSite) -> None:
+        if site.node and language_of(site.word.place.path) == "python":
+            self.log.constructions[site.node].add((site.word.place, shape))
+
     def _call_callbacks(self, site: CallSite, arguments: list[Values]) -> Values:
         """Call the callbacks among a call's arguments with `arguments`, and return their results."""
         candidates = union(site.arguments) | (
@@ -113,6 +165,8 @@ class Calls:
         members, keywords = self._members, frozenset(filter(None, [site.keywords]))
         match callee:
             case Method():
+                if site.node and site.word.text in MUTATING:
+                    self.log.mutations[callee.function].add((site.word.place, site.node))
                 return self._call_function(callee, site)
             case ClassDef():
                 self._construct(callee, site)
@@ -124,6 +178,7 @@ class Calls:
                 if not site.keywords and site.word.text[:1].isupper():
                     members.record_construction(shape, site.word.place, [])
                 self._record_positional(shape, site)
+                self._log_construction(shape, site)
                 return frozenset([shape])
             case GeneratedValue():
                 members.conform(union(site.arguments) | keywords, frozenset([GENERATED]))
@@ -191,6 +246,7 @@ class Calls:
         # A hook for a write gets its arguments later, and so does a form.
         if operation.form in ("function", "items") or endpoint.method in ("get", "query"):
             members.supplied[endpoint][place] |= set(map(folded, names))
+            self.log.requests.add((place, site.node, endpoint))
         for record in records:
             for name in _CALLBACKS & names:
                 selected = self.call(self._cells.get(record, name), CallSite(site.word, [results]))

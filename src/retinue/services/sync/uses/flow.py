@@ -12,6 +12,7 @@ from retinue.services.sync.uses.calls import Calls, CallSite
 from retinue.services.sync.uses.members import Members
 from retinue.services.sync.uses.modules import Modules
 from retinue.services.sync.uses.sources import SourceFiles
+from retinue.services.sync.uses.stars import StarImports
 from retinue.services.sync.uses.values import (
     BASES,
     GENERATED,
@@ -58,7 +59,7 @@ class Flow:
         self, snapshot: ApiShape, sources: SourceFiles, modules: Modules, texts: Collection[str]
     ) -> None:
         """The only string literals that are followed are those in `texts`."""
-        self.members = Members(snapshot, modules, self._load)
+        self.members = Members(snapshot, modules, StarImports(sources, modules), self._load)
         self.unread: set[str] = set()
         """The files that could not be followed to their end."""
         self._sources = sources
@@ -66,6 +67,7 @@ class Flow:
         self._texts = texts
         self._cells = self.members.cells
         self._calls = Calls(self.members)
+        self.log = self._calls.log
         self._loaded: set[str] = set()
         self._path = ""
 
@@ -89,6 +91,11 @@ class Flow:
         }
         return not self._cells.stale
 
+    @property
+    def paths(self) -> list[str]:
+        """The files that may use the generated code, and those that they import."""
+        return [path for module in self._loaded for path in self._modules.files.get(module, ())]
+
     def _load(self, module: str) -> None:
         if module not in self._loaded:
             self._loaded.add(module)
@@ -106,11 +113,12 @@ class Flow:
                 return self._evaluate(node.result, scope)
             case s.NameExpr():
                 word = self._word(node.text, node.line)
-                return members.record_mention(self._look_up(word, scope), word)
+                return self._log_class(node, members.record_mention(self._look_up(word, scope), word))
             case s.Either():
                 return union([self._evaluate(part, scope) for part in node.parts])
             case s.MemberExpr():
-                return members.read(self._evaluate(node.owner, scope), self._word(node.name, node.line))
+                owners = self._evaluate(node.owner, scope)
+                return self._log_class(node, members.read(owners, self._word(node.name, node.line)))
             case s.CallExpr():
                 return self._call(node, scope)
             case s.StringExpr() if node.value in self._texts:
@@ -133,6 +141,11 @@ class Flow:
                 return self._import(node)
         self._execute(node, scope)
         return NONE
+
+    def _log_class(self, node: s.Node, values: Values) -> Values:
+        if self._path.endswith(".py") and any(isinstance(one, DefinitionValue) for one in values):
+            self.log.model_classes.add(node)
+        return values
 
     def _execute(self, node: s.Node, scope: _Scope) -> None:
         match node:
@@ -168,8 +181,6 @@ class Flow:
                         name: values | after.get(name, NONE) for name, values in scope.variables.items()
                     }
                 scope.variables = after
-            case s.ImportAll() if module := self._modules.resolve(self._path, node.module):
-                self._cells.add(scope.owner, BASES, [Module(module)])
 
     def _type(self, node: s.Node, scope: _Scope) -> Values:
         """Evaluate a type to its values. Later uses of those do not count as mentions of its name."""
@@ -245,7 +256,7 @@ class Flow:
         self._evaluate(node.keywords or s.NOTHING, scope)
         if isinstance(callee, s.MemberExpr):
             receiver, name = self._evaluate(callee.owner, scope), callee.name
-        site = CallSite(self._word(name, node.line), arguments, node.keywords)
+        site = CallSite(self._word(name, node.line), arguments, node.keywords, node)
         if not isinstance(callee, s.MemberExpr):
             callees = self._evaluate(callee, scope)
             return self._calls.call(callees, site) if callees else self._calls.call_library(site)

@@ -9,6 +9,7 @@ from retinue.codegen.evolution.renames import folded
 from retinue.codegen.evolution.shapes import ApiShape, OperationShape, SchemaShape, value_text
 from retinue.services.sync.uses.modules import Modules
 from retinue.services.sync.uses.sources import language_of
+from retinue.services.sync.uses.stars import StarImports
 from retinue.services.sync.uses.syntax import ClassDef, Record
 from retinue.services.sync.uses.values import (
     BASES,
@@ -35,14 +36,18 @@ from retinue.services.sync.uses.vocabulary import Vocabulary, property_named
 
 # What libraries call the value inside a wrapper
 _WRAPPED = {"data", "body", "value", "current", "pages", "shape", "root"}
-_PARAMETER_GROUPS = {"path": "path", "query": "query", "headers": "header", "cookies": "cookie"}
+PARAMETER_GROUPS = {"path": "path", "query": "query", "headers": "header", "cookies": "cookie"}
+MUTATING = ("mutate", "mutateAsync")
 _BODIES = {"body", "variables", "defaultValues"}
 
 
 class Members:
-    def __init__(self, snapshot: ApiShape, modules: Modules, load: Callable[[str], None]) -> None:
+    def __init__(
+        self, snapshot: ApiShape, modules: Modules, stars: StarImports, load: Callable[[str], None]
+    ) -> None:
         """`load` is called with each module whose variables are needed."""
         self.snapshot = snapshot
+        self.stars = stars
         self.cells = Cells()
         self.vocabulary = Vocabulary(snapshot)
         self.uses: dict[Anchor, set[Word]] = defaultdict(set)
@@ -72,6 +77,10 @@ class Members:
             ):
                 self.uses[Anchor("names", value.endpoint)].add(word)
         return values
+
+    def touching(self, part: SchemaShape) -> Collection[Word]:
+        """Return the words that read or pass a property."""
+        return self.uses.get(Anchor("touches", part), ())
 
     def read(self, owners: Collection[Value], word: Word, *, strict: bool = False) -> Values:
         """Return the values of a member of `owners`. With `strict`, wrappers are not looked into."""
@@ -200,6 +209,8 @@ class Members:
                 return self.record_mention(self._of_module(owner, word), word)
             case Record() | ClassDef():
                 found = self.cells.find(owner, word.text)
+                if found is None and word.text in MUTATING:  # `useMutation` stands for its options.
+                    return self.cells.get(owner, "mutationFn")
                 if found is None:
                     return frozenset([owner]) if word.text in _WRAPPED and not strict else NONE
                 getters = {one for one in found if isinstance(one, Method) and one.function.role == "getter"}
@@ -241,7 +252,7 @@ class Members:
         endpoint, name = owner.endpoint, word.text
         bodies = frozenset(endpoint.body.values())
         if owner.form == "outcome":
-            if name in ("mutate", "mutateAsync", "refetch"):
+            if name in (*MUTATING, "refetch"):
                 return frozenset([OperationValue(endpoint, "function", False)])
             if name == "body":
                 return frozenset(endpoint.replies)
@@ -249,8 +260,8 @@ class Members:
         if owner.form != "arguments":
             return NONE
         is_python = language_of(word.place.path) == "python"
-        if name in _PARAMETER_GROUPS and not is_python and not self.snapshot.graphql:
-            return frozenset(filter(None, [endpoint.parameters.get(_PARAMETER_GROUPS[name])]))
+        if name in PARAMETER_GROUPS and not is_python and not self.snapshot.graphql:
+            return frozenset(filter(None, [endpoint.parameters.get(PARAMETER_GROUPS[name])]))
         groups = [*endpoint.parameters.values(), *(bodies if self.snapshot.graphql else ())]
         found = (
             union(self._of_shape(group, word) for group in groups)
@@ -265,10 +276,15 @@ class Members:
         seen = set(found)
         for owner in found:
             if isinstance(owner, Holder) and (not name or self.cells.find(owner, name) is None):
-                new = self.cells.get(owner, BASES) - seen
+                new = self._bases(owner, name) - seen
                 found += new
                 seen |= new
         return found
+
+    def _bases(self, owner: Holder, name: str) -> Values:
+        if isinstance(owner, Module):
+            return frozenset(map(Module, self.stars.origins(owner.address, name)))
+        return self.cells.get(owner, BASES)
 
     def _layers(self, shape: SchemaShape) -> list[SchemaShape]:
         """Return every shape that a value of this shape may be, or may be a collection of."""

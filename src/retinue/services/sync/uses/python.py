@@ -96,7 +96,7 @@ def _expression(node: ast.expr) -> Node:
         case ast.Attribute():
             return s.MemberExpr(_read(node.value), node.attr, node.end_lineno or node.lineno)
         case ast.Subscript(slice=ast.Constant(value=str(key))):
-            return s.MemberExpr(_read(node.value), key, node.slice.lineno)
+            return s.MemberExpr(_read(node.value), key, node.slice.lineno, is_quoted=True)
         case ast.Subscript(value=ast.Name(id="list" | "dict" | "set" | "Optional" | "Annotated")):
             return _type(node)
         case ast.Subscript():
@@ -110,7 +110,8 @@ def _expression(node: ast.expr) -> Node:
                 for k, v in pairs
                 if k and (name := _text(k)) is not None
             ]
-            record = s.Record(tuple(entries), tuple(_read(v) for k, v in pairs if not k), node.lineno)
+            spreads = (NOTHING if k else _read(v) for k, v in pairs if not k or _text(k) is None)
+            record = s.Record(tuple(entries), tuple(spreads), node.lineno)
             return s.Either(
                 (record, *(s.Block((_read(k),), _read(v)) for k, v in pairs if k and _text(k) is None))
             )
@@ -135,7 +136,7 @@ def _expression(node: ast.expr) -> Node:
         case ast.ListComp() | ast.SetComp() | ast.GeneratorExp() | ast.DictComp():
             loops = [s.Block((_assign(one.target, one.iter), _steps(one.ifs))) for one in node.generators]
             item = (
-                s.Block((_read(node.key),), _read(node.value))
+                s.Block((_read(node.key),), s.Either((_read(node.value), NOTHING)))
                 if isinstance(node, ast.DictComp)
                 else _read(node.elt)
             )
@@ -149,7 +150,7 @@ def _call(node: ast.Call) -> Node:
     keywords = s.Record(entries, spreads, node.lineno) if node.keywords else None
     match getattr(node.func, "id", ""), node.args:
         case "getattr" | "hasattr" | "setattr", [owner, ast.Constant(value=str(name)) as key, *others]:
-            return s.Block((_steps(others),), s.MemberExpr(_read(owner), name, key.lineno))
+            return s.Block((_steps(others),), s.MemberExpr(_read(owner), name, key.lineno, is_quoted=True))
         case "cast", [kind, value]:
             return s.Typed(_read(value), _type(kind))
         case "dict", _ if keywords:

@@ -55,6 +55,7 @@ class SourceFiles:
             self.notes.append(f"Only the first {SOURCE_FILES:,} files were searched for uses.")
         self.paths = paths[:SOURCE_FILES]
         self._contents: dict[str, bytes] = {}
+        self._lines: dict[str, list[bytes]] = {}
         self._programs: dict[str, ParsedFile] = {}
 
     def content(self, path: str) -> bytes:
@@ -81,7 +82,9 @@ class SourceFiles:
         return self._programs[path]
 
     def line(self, path: str, number: int) -> str:
-        lines = self.content(path).split(b"\n", number)
+        if path not in self._lines:
+            self._lines[path] = self.content(path).split(b"\n")
+        lines = self._lines[path]
         return lines[min(number, len(lines)) - 1].decode("utf-8-sig", "replace").strip()
 
     def _owned(self, record: str) -> list[str]:

@@ -3,9 +3,11 @@
 A list counts as its items, a promise as its result, and a type as a value of that type.
 """
 
+from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 Language: TypeAlias = Literal["python", "typescript", "kotlin"]
 
@@ -35,6 +37,7 @@ class MemberExpr(Node, frozen=True):
     owner: Node
     name: str
     line: int
+    is_quoted: bool = False
 
 
 class RecordEntry(Struct, frozen=True):
@@ -48,6 +51,7 @@ class Record(Node, frozen=True):
 
     entries: tuple[RecordEntry, ...]
     spreads: tuple[Node, ...]
+    """What else goes into it. `NOTHING` stands for an entry with a computed key."""
     line: int
 
 
@@ -148,3 +152,28 @@ class ParsedFile(Struct, frozen=True):
     """The Kotlin package, whose files share their names."""
     is_whole: bool = True
     """Whether all of the file could be parsed."""
+    exports: Node | None = None
+    """The statements whose names `export *` passes on, if it does not pass on all."""
+
+
+def parts_of(node: Node) -> Iterator[Node]:
+    """Yield the nodes directly below a node."""
+    for field in astuple(node):
+        for one in field if isinstance(field, tuple) else (field,):
+            if isinstance(one, Node):
+                yield one
+            elif isinstance(one, RecordEntry):
+                yield one.value
+            elif isinstance(one, ParameterDef):
+                yield one.type
+
+
+def walk(root: Node) -> Iterator[Node]:
+    """Yield a node and all below it, each once, and each before its parts."""
+    pending, seen = [root], set()
+    while pending:
+        node = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            yield node
+            pending += parts_of(node)

@@ -1,5 +1,6 @@
 """Parses TypeScript and JavaScript, with JSX, into the common syntax tree."""
 
+import re
 from collections.abc import Iterable
 
 import tree_sitter_typescript
@@ -21,12 +22,16 @@ _TRANSPARENT = {
     *("implements_clause", "extends_type_clause", "type_assertion", "index_type_query", "constraint"),
 }
 _BY_KEYS = {"Pick", "Omit"}
+_TYPE_STAR = re.compile(rb"\bexport +type *\*")  # The grammar lacks it.
 
 
 def read_typescript(content: bytes, *, jsx: bool) -> s.ParsedFile:
     grammar = tree_sitter_typescript.language_tsx if jsx else tree_sitter_typescript.language_typescript
-    root = parse(grammar(), content)
-    return s.ParsedFile(_read(root), is_whole=not root.has_error)
+    root = parse(grammar(), _TYPE_STAR.sub(b"export *", content))
+    statements = [(one.type, _read(one)) for one in children(root)]
+    body = s.Block(tuple(node for _, node in statements))
+    exports = s.Block(tuple(node for kind, node in statements if kind == "export_statement"))
+    return s.ParsedFile(body, is_whole=not root.has_error, exports=exports)
 
 
 def _all(trees: Iterable[Tree | None]) -> tuple[Node, ...]:
@@ -50,6 +55,8 @@ def _expression(tree: Tree) -> Node | None:
     match tree.type, parts:
         case "string", _:
             return s.StringExpr(_key(tree), line(tree))
+        case "string_fragment", _:  # Of a template
+            return s.StringExpr(text(tree), line(tree))
         case "member_expression" | "nested_type_identifier" | "nested_identifier", [owner, *_, name]:
             return s.MemberExpr(_read(owner), text(name), line(name))
         case "subscript_expression" | "lookup_type", [owner, *_, index]:
@@ -57,7 +64,7 @@ def _expression(tree: Tree) -> Node | None:
             if index.type == "literal_type":
                 key = child(index, "string")
             if key:
-                return s.MemberExpr(_read(owner), _key(key), line(key))
+                return s.MemberExpr(_read(owner), _key(key), line(key), is_quoted=True)
             return s.Block((_read(index),), _read(owner))
         case "call_expression" | "new_expression", [callee, *_]:
             arguments = children(field("arguments"))
@@ -75,7 +82,7 @@ def _expression(tree: Tree) -> Node | None:
             return s.Block((_read(test),), s.Either(_all(choices)))
         case "binary_expression", [left, right]:
             if has_token(tree, "in") and left.type == "string":
-                return s.Block((s.MemberExpr(_read(right), _key(left), line(left)),))
+                return s.Block((s.MemberExpr(_read(right), _key(left), line(left), is_quoted=True),))
             return (
                 s.Either(_all(parts))
                 if has_token(tree, "??", "||", "&&")
@@ -158,6 +165,7 @@ def _record(tree: Tree, parts: list[Tree], bases: tuple[Node, ...] = ()) -> Node
             spreads.append(_read(part))
         elif key.type == "computed_property_name" or part.type == "index_signature":
             unnamed.append(s.Block((_read(key),), _read(value)))
+            spreads.append(NOTHING)
         elif part.type in _METHODS:
             entries.append(s.RecordEntry(_key(key), _function(part), line(key)))
         elif part.type == "jsx_attribute":
