@@ -4,6 +4,10 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
+from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.pipeline import to_artifacts
+from retinue.codegen.engine.settings import EngineSettings
+from retinue.codegen.generators import react_table
 from retinue.codegen.generators.react_table.limits import TABLE_COLUMNS, TABLE_FIELDS
 from tests.support.browser import chromium, site
 from tests.support.generated import api, generate, record, ref, write
@@ -59,9 +63,13 @@ type User { id: ID! login: String! }
 type Edge { cursor: String! node: User }
 type Info { endCursor: String hasNextPage: Boolean! }
 type Users { edges: [Edge] pageInfo: Info! }
-type Query { users(label: String!, first: Int, after: String): Users! }
+type Team { name: String! users(after: String): Users! }
+type Query { team: Team users(label: String!, first: Int, after: String): Users! }
 type Subscription { joined: User! }
 """
+WRITTEN = b"""query Members($after: String) {
+  team { name users(after: $after) { edges { node { login } } pageInfo { endCursor hasNextPage } } }
+}"""
 PETS = [
     {"id": 1, "name": MARKUP, "price": 10, "sold": True, "tags": ["a", "b"], "a.b": "dotted"}
     | {"seenAt": "2024-01-15T09:30:00Z", "owner": {"name": "Ann"}},
@@ -103,6 +111,7 @@ import { configure as configureStyled } from "./styled/fetch/index.js";
 import { AddForm } from "./styled/forms/index.js";
 import * as styled from "./styled/tables/index.js";
 import { UsersSelect, UsersTable } from "./graph/tables/index.js";
+import { MembersTable } from "./written/tables/index.js";
 
 const seen: unknown[] = [];
 Object.assign(window, { seen });
@@ -131,6 +140,7 @@ const views: Record<string, React.ReactNode> = {
   colors: <><plain.ColorsTable /><plain.ColorsSelect onChange={(color) => color?.trim()} /></>,
   graph: <><UsersTable variables={{ label: "x" }} request={request} />
     <UsersSelect variables={{ label: "x" }} request={request} label="User" /></>,
+  written: <MembersTable request={request} columns={["login"]} />,
   styled: <><styled.ListPetsTable path={path} caption="Pets" />
     <styled.ListPetsSelect path={path} label="Pet" /><AddForm /></>,
   // @ts-expect-error
@@ -160,6 +170,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tables")
     write(generate(DOCUMENT, ["react-table"]), folder / "plain")
     write(generate(SDL, ["react-table", "tanstack-query"]), folder / "graph")
+    sources = Sources("api", {"api": SDL.encode()}, documents={"own.graphql": WRITTEN})
+    write(to_artifacts(sources, EngineSettings(), [react_table.GENERATOR]), folder / "written")
     options = {"react-table": {"shadcn": "@/ui"}, "react-form": {"shadcn": "../ui/"}}
     write(generate(DOCUMENT, list(options), options=options), folder / "styled")
     (folder / "ui").mkdir()
@@ -184,9 +196,10 @@ def answer(route):
     elif name == "counted":
         body = PETS[int(query.get("offset", [0])[0]) :][:2]
     elif name == "graphql":
-        after = route.request.post_data_json["variables"].get("after")
+        after = route.request.post_data_json.get("variables", {}).get("after")
         edges = [None, {"cursor": "c", "node": {"id": after or "a", "login": "bob" if after else "ann"}}]
-        body = {"data": {"users": {"edges": edges, "pageInfo": {"endCursor": "c", "hasNextPage": not after}}}}
+        users = {"edges": edges, "pageInfo": {"endCursor": "c", "hasNextPage": not after}}
+        body = {"data": {"users": users, "team": {"users": users}}}
     else:
         body = {"all": PETS, "colors": {"colors": ["red", "blue"]}, "add": {}}[name]
     route.fulfill(json=body)
@@ -305,6 +318,13 @@ def test_scalars_and_the_nodes_of_a_connection_are_rows(page):
     expect(page.get_by_label("User", exact=True).locator("option")).to_have_text(["", "ann", "bob"])
 
 
+def test_a_written_query_pages_through_its_connection(page):
+    page.goto("/?written")
+    shows(page, "ann")
+    button(page, "Next").click()
+    shows(page, "bob")
+
+
 def test_with_shadcn_every_element_is_the_projects_own(page, folder):
     page.goto("/?styled")
     button(page, "Next").click()
@@ -361,6 +381,8 @@ def test_the_settings_of_the_clients_and_the_hooks_apply():
     [
         (["ownerId", "shopId", "title", "email"], 'value: ["shopId"], labels: [["title"], ["email"]],'),
         (["name", "slug"], 'value: ["slug"], labels: [["name"]],'),
+        (["name", "value"], 'value: ["name"],'),
+        (["label", "value"], 'value: ["value"], labels: [["label"]],'),
         (["ownerId", "text"], None),
     ],
 )

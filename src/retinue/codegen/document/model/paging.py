@@ -130,7 +130,9 @@ class _Finder:
             return None
         keys, array = self._list
         # What stands beside the list, or beside the object that holds it
-        beside = [one for one in self._outputs if one[:-1] in ((), keys[:-1]) and one != keys[: len(one)]]
+        beside = [
+            one for one in self._outputs if one[:-1] in (self._root[0], keys[:-1]) and one != keys[: len(one)]
+        ]
         names = {_bare(one[-1]) for one in beside}
         others = {name for name in names if not (_ABOUT_PAGES.search(name) or _ENVELOPE.fullmatch(name))}
         is_usual = bool(keys) and _bare(keys[-1]) in _ITEMS and others.isdisjoint(("id", "uuid", "name"))
@@ -265,7 +267,7 @@ class _Finder:
             return keys, array
         if array := self._array(self._page.schema):
             return (), array
-        for depth in (1, 2):
+        for depth in (len(self._root[0]) + 1, len(self._root[0]) + 2):
             lists = [keys for keys in self._outputs if len(keys) == depth and self._is_list(keys)]
             by_name = ([keys for keys in lists if _bare(keys[-1]) == name] for name in _ITEMS)
             if likeliest := next(filter(None, by_name), lists):
@@ -285,12 +287,31 @@ class _Finder:
         return inputs_of(self._document, self._operation)
 
     @cached_property
+    def _root(self) -> tuple[Keys, Schema]:
+        """The part of a response that is the page: all of it, or a written GraphQL query's connection."""
+        whole: tuple[Keys, Schema] = ((), self._page.schema)
+        if not self._operation.graphql or self._operation.path:
+            return whole
+        pending, connections, seen = [whole], [], set()
+        while pending:
+            keys, schema = pending.pop()
+            fields = fields_of(self._document, schema)
+            if "pageInfo" in fields:
+                connections.append((keys, schema))
+            elif (resolved := self._document.resolve(schema)) not in seen:
+                seen.add(resolved)
+                pending += [((*keys, name), part) for name, part in fields.items()]
+        if given := self._settings.items:
+            connections = [one for one in connections if ".".join(one[0]) == given.rpartition(".")[0]]
+        return connections[0] if len(connections) == 1 else whole
+
+    @cached_property
     def _outputs(self) -> dict[Keys, Schema]:
         """A page's properties, followed by theirs."""
-        outer = fields_of(self._document, self._page.schema)
-        found: dict[Keys, Schema] = {(name,): part for name, part in outer.items()}
+        root, outer = self._root[0], fields_of(self._document, self._root[1])
+        found: dict[Keys, Schema] = {(*root, name): part for name, part in outer.items()}
         for name, part in outer.items():
-            found |= {(name, inner): one for inner, one in fields_of(self._document, part).items()}
+            found |= {(*root, name, inner): one for inner, one in fields_of(self._document, part).items()}
         return found
 
     @cached_property

@@ -28,7 +28,7 @@ from retinue.codegen.generators.react_table.limits import TABLE_COLUMNS, TABLE_F
 from retinue.codegen.generators.react_ui import humanize
 
 # These match names in snake_case, and the earlier ones win.
-_IDENTIFIERS = ("id", "uuid", "uid", "guid", "sid", "key", "code", "slug", "sku", "value")
+_IDENTIFIERS = ("id", "uuid", "uid", "guid", "sid", "key", "code", "slug", "sku")
 _NAMES = ("name", "username", "user_name", "login", "email")
 _LABELS = ("display_name", "full_name", "name", "title", "label", "subject", *_NAMES[1:])
 _SECRET = re.compile("(.*_)?(password|secret|token|(api|private)_key)")
@@ -100,7 +100,9 @@ class Columns:
         own = (
             f"{self._document.models[self._item.target].name.snake}_id" if isinstance(self._item, Ref) else ""
         )
-        return next(iter(self._named("id", own or "id", *_IDENTIFIERS, *_NAMES)), [])
+        # Beside a `name`, as in a setting, a `value` is what the item holds.
+        option = ["value"] if self._fields.keys() == {"value"} or "label" in self._fields else []
+        return next(iter(self._named("id", own or "id", *_IDENTIFIERS, *option, *_NAMES)), [])
 
     def _named(self, *names: str) -> list[list[str]]:
         """Return the keys of the scalar properties that have these names, in that order."""
