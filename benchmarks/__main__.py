@@ -15,6 +15,7 @@ SUITES = {
     "ask": "benchmarks.ask.suite",
     "cluster": "benchmarks.cluster",
     "generate": "benchmarks.generate.suite",
+    "graphql": "benchmarks.generate.graphql_documents",
     "history": "benchmarks.history.suite",
     "providers": "benchmarks.providers",
     "queue": "benchmarks.queue",

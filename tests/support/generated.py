@@ -66,6 +66,13 @@ def generate(document, generators=OF_MODELS, **settings):
     return to_artifacts(Sources("api", {"api": text.encode()}), EngineSettings(**settings), loaded)
 
 
+def generate_documents(sdl, files, generators, **settings):
+    """Generates from a GraphQL schema and the texts of the user's files, by name."""
+    documents = {name: text.encode() for name, text in files.items()}
+    sources = Sources("schema.graphql", {"schema.graphql": sdl.encode()}, documents=documents)
+    return to_artifacts(sources, EngineSettings(**settings), list(map(load_generator, generators)))
+
+
 def write(artifacts, folder):
     for path, content in artifacts.files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

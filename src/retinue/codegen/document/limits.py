@@ -28,6 +28,8 @@ SELECTED_MEMBERS = 16
 
 A larger interface yields only its own fields, and a larger union is left out.
 """
+GRAPHQL_ERRORS = 1000
+"""The errors that one validation of GraphQL operations collects. Past it, each is validated singly."""
 SELECTION_STEPS = 500_000
 """The selections visited in typing one GraphQL operation or fragment. With more, it is left out."""
 SEARCH_STEPS = 50_000

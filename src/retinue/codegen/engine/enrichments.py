@@ -57,7 +57,7 @@ class Enrichments:
         taken_by_operations = {one.name.pascal.casefold() for one in document.operations}
         for key, table in tables.items():
             setting = f"enrichments.{name}.{key}"
-            if key in document.pruned_components or key in document.pruned_operations:
+            if document.is_pruned(key):
                 continue
             if key not in items:
                 raise DocumentError(

@@ -197,6 +197,8 @@ class Type(Projection[Model]):
         return f"{base} & {self._members(schema)}" if schema.properties else base
 
     def _array(self, schema: Array) -> Snippet:
+        if schema.has_gaps:
+            return f"({self._any_of([schema.items], or_undefined=True)})[]"
         rest = f"{self._operand(schema.items)}[]"
         if not schema.prefix:
             return rest

@@ -38,7 +38,10 @@ def read_graphql(
     sources: Sources, enrichments: Mapping[str, dict[str, Any]], names: Names
 ) -> tuple[Document, list[Issue]]:
     """Return the document and its issues. The enrichments describe custom scalars and selections."""
-    sdl = Sdl(sources, (key for key, table in enrichments.items() if "type" in table))
+    declared = [key for key, table in enrichments.items() if "type" in table]
+    sdl = Sdl(sources, declared, with_lines=False)
+    if sdl.issues:
+        sdl = Sdl(sources, declared, with_lines=True)
     roots = {
         f"{kind.upper()} {name}": (kind, field)
         for kind, root in sdl.roots.items()
@@ -51,7 +54,7 @@ def read_graphql(
         if on == root
     ]
     scalars, selections = _split_enrichments(enrichments, sdl, [*pruned, *roots])
-    types = Types(sdl, scalars, ModelRenames(names.models), numeric_ids=sources.documents is not None)
+    types = Types(sdl, scalars, ModelRenames(names.models), coerces=sources.documents is not None)
     fragments: list[str] = []
     definitions: dict[str, GraphqlDefinition] = {}
     if sources.documents is None:

@@ -188,7 +188,7 @@ class ResultTypes:
                 declared, written = owner.fields.get(name, field), _written(field.node.type)
                 found.fields[key] = declared if _written(declared.node.type) == written else field
             # What all the uses depend on holds whenever the key is there.
-            common = frozenset.intersection(*(conditions for _, _, conditions in alike))
+            common = frozenset.intersection(*[conditions for _, _, conditions in alike])
             inner = (
                 self._part(use.selection_set, each - common) for _, use, each in alike if use.selection_set
             )

@@ -1,7 +1,7 @@
 """Parsing a schema's files into one table of types, with extensions merged in and broken parts left out."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import graphql
 from graphql import language as ast
@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from retinue.codegen.document import limits
 from retinue.codegen.document.graphql import is_introspection
+from retinue.codegen.document.graphql.scanning import scan
 from retinue.codegen.document.issues import DocumentError, Issue, Level
 from retinue.codegen.document.load.decoding import decode
 from retinue.codegen.document.load.text import (
@@ -40,10 +41,9 @@ class Field(Struct, frozen=True):
     @property
     def target(self) -> str:
         """The name of the field's type, without the list and non-null wrappers."""
-        inner = self.node.type
-        while isinstance(inner, ast.ListTypeNode | ast.NonNullTypeNode):
+        inner: Any = self.node.type
+        while not isinstance(inner, ast.NamedTypeNode):
             inner = inner.type
-        assert isinstance(inner, ast.NamedTypeNode)
         return inner.name.value
 
     @property
@@ -73,8 +73,11 @@ class TypeDefinition(Struct, kw_only=True):
 class Sdl:
     """The types of a GraphQL schema. Creating one raises `DocumentError` if a file cannot be parsed."""
 
-    def __init__(self, sources: Sources, scalars: Iterable[str]) -> None:
-        """The names in `scalars` count as declared if they are used, since some servers build them in."""
+    def __init__(self, sources: Sources, scalars: Iterable[str], *, with_lines: bool) -> None:
+        """The names in `scalars` count as declared if they are used, since some servers build them in.
+
+        `with_lines` has the issues give their lines, which takes a slower parser.
+        """
         self.issues: list[Issue] = []
         self.types: dict[str, TypeDefinition] = {}
         self.roots: dict[str, str] = {}
@@ -95,7 +98,7 @@ class Sdl:
         ]
         nodes: list[tuple[str, ast.DefinitionNode]] = []
         for file, content in files:
-            found = _parse(file, content, self.issues)
+            found = _parse(file, content, self.issues, with_lines)
             nodes += ((file, node) for node in found)
             written = self.executable[content] = [
                 x for x in found if isinstance(x, ast.ExecutableDefinitionNode)
@@ -206,6 +209,8 @@ class Sdl:
 def description_of(node: ast.Node) -> str:
     """Return the node's description, followed by the reason why it is deprecated."""
     text: ast.StringValueNode | None = getattr(node, "description", None)
+    if not getattr(node, "directives", None):
+        return text.value.strip() if text else ""
     reasons = [
         f"Deprecated: {argument.value.value.strip()}"
         for directive in getattr(node, "directives", None) or ()
@@ -216,7 +221,8 @@ def description_of(node: ast.Node) -> str:
 
 
 def has_directive(node: ast.Node, name: str) -> bool:
-    return any(one.name.value == name for one in getattr(node, "directives", None) or ())
+    directives = getattr(node, "directives", None)
+    return directives is not None and any(one.name.value == name for one in directives)
 
 
 def _field(owner: str, node: FieldNode) -> Field:
@@ -226,13 +232,15 @@ def _field(owner: str, node: FieldNode) -> Field:
     )
 
 
-def _parse(file: str, content: bytes, issues: list[Issue]) -> Sequence[ast.DefinitionNode]:
+def _parse(file: str, content: bytes, issues: list[Issue], with_lines: bool) -> Sequence[ast.DefinitionNode]:
     if len(content) > limits.GRAPHQL_BYTES:
         raise DocumentError(file, f"A GraphQL file may have {limits.GRAPHQL_BYTES:,} bytes. Split it up.")
     try:
         text = _introspection_to_sdl(file, content) if is_introspection(content) else as_text(content)
         refuse_wrapping(text, file)
         issues += encoding_warnings(content, file)
+        if not with_lines and (found := scan(text)) is not None:
+            return found
         is_blank = all(line.strip()[:1] in "#" for line in text.splitlines())
         return () if is_blank else graphql.parse(text).definitions
     except UnreadableTextError as error:

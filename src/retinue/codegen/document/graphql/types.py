@@ -42,10 +42,10 @@ class Types:
     """The tables that models are made from. A type's key is its name."""
 
     def __init__(
-        self, sdl: Sdl, scalars: Mapping[str, Scalar], renames: ModelRenames, *, numeric_ids: bool
+        self, sdl: Sdl, scalars: Mapping[str, Scalar], renames: ModelRenames, *, coerces: bool
     ) -> None:
-        """With `numeric_ids`, an `ID` that is sent may be an integer too."""
-        self._numeric_ids = numeric_ids
+        """With `coerces`, inputs take what becomes a valid value on its way, such as an integer `ID`."""
+        self._coerces = coerces
         self.renames = renames
         self.sdl = sdl
         self.entries: dict[str, ModelEntry] = {}
@@ -71,11 +71,8 @@ class Types:
     def of(self, field: Field, inner: Schema | None = None) -> Schema:
         """Return a field's schema. If `inner` is given, it replaces the field's named type."""
         inner = inner or self._named(field.target, field.at)
-        if (
-            self._numeric_ids
-            and isinstance(field.node, ast.InputValueDefinitionNode)
-            and field.target == "ID"
-        ):
+        is_coerced = self._coerces and isinstance(field.node, ast.InputValueDefinitionNode)
+        if is_coerced and field.target == "ID":
             inner = one_of(field.at, [inner, Number(field.at, integer=True)], None)
         default = getattr(field.node, "default_value", None)
         notes = Notes(
@@ -84,7 +81,7 @@ class Types:
             field.deprecated,
             default=value_from_ast_untyped(default) if default else UNSET,
         )
-        return replace(_wrapped(field.node.type, inner), at=field.at, notes=notes)
+        return replace(_wrapped(field.node.type, inner, is_coerced), at=field.at, notes=notes)
 
     def arguments(self, at: str, fields: Mapping[str, Field]) -> Object:
         required = frozenset(name for name, field in fields.items() if field.must_be_given)
@@ -138,11 +135,12 @@ def _described(definition: TypeDefinition) -> str:
     return f"{definition.description}\n\n{lines}".strip()
 
 
-def _wrapped(node: ast.TypeNode, inner: Schema, *, nullable: bool = True) -> Schema:
+def _wrapped(node: ast.TypeNode, inner: Schema, is_coerced: bool, *, nullable: bool = True) -> Schema:
     if isinstance(node, ast.NonNullTypeNode):
-        return _wrapped(node.type, inner, nullable=False)
+        return _wrapped(node.type, inner, is_coerced, nullable=False)
     if isinstance(node, ast.ListTypeNode):
-        return Array(inner.at, nullable, None, _wrapped(node.type, inner))
+        items = _wrapped(node.type, inner, is_coerced)
+        return Array(inner.at, nullable, None, items, has_gaps=is_coerced and items.nullable)
     return replace(inner, nullable=nullable)
 
 

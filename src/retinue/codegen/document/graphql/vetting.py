@@ -1,6 +1,8 @@
 """Choosing the operations and fragments that a server would accept. The others are reported."""
 
+import re
 from collections.abc import Iterable
+from functools import cached_property
 
 import graphql
 
@@ -20,7 +22,7 @@ class SoundDefinitions:
     """The valid definitions. Each fragment comes after those that it spreads."""
 
     def __init__(self, sdl: Sdl, definitions: list[Definition], issues: list[Issue]) -> None:
-        self._issues = issues
+        self._sdl, self._issues = sdl, issues
         self._broken: set[str] = set()
         self.fragments: dict[str, Definition] = {}
         self.operations: list[Definition] = []
@@ -28,9 +30,10 @@ class SoundDefinitions:
         fragments = {one.name: one for one in named if one.kind == "fragment"}
         self._names = set(fragments)
         ordered = [*self._without_cycles(fragments), *(one for one in named if one.kind != "fragment")]
-        self._validator = Validator(sdl)
+        texts = {one.node.loc.source.body for one in ordered if one.node.loc}
+        words = {word for text in texts for word in re.findall(r"[A-Za-z_]\w*", text, re.ASCII)}
         # One pass finds the files and templates with faults. Only what draws on those is checked singly.
-        errors = self._validator.errors([one.node for one in ordered]) if ordered else []
+        errors = Validator(sdl, words).errors([one.node for one in ordered])
         errors = [error for error in errors if not self._is_harmless(error)]
         self._suspects = {id(node.loc.source) for error in errors for node in error.nodes or () if node.loc}
         self._suspects_all = not all(error.nodes for error in errors)
@@ -72,6 +75,10 @@ class SoundDefinitions:
                 self._report(location_of(spread), f"There is no fragment `{name}`. {hint}")
                 return True
         return False
+
+    @cached_property
+    def _validator(self) -> Validator:
+        return Validator(self._sdl)
 
     def _by_name(self, definitions: Iterable[Definition]) -> list[Definition]:
         """Return the first definition of each name. An exact copy is not an error."""

@@ -67,6 +67,12 @@ class Document(Struct, frozen=True, eq=False, dict=True):
     root_types: dict[str, str] = {}
     """The root type of each kind of operation, if the operations are those that the user wrote."""
 
+    def is_pruned(self, key: str) -> bool:
+        """Return whether a setting's key names a broken item. A GraphQL operation may go by its name."""
+        if key in self.pruned_components or key in self.pruned_operations:
+            return True
+        return self.is_graphql and any(key == route.partition(" ")[2] for route in self.pruned_operations)
+
     def renamed(self, schema: Object) -> dict[str, str]:
         """Return the user's names for the object's properties, by their names on the wire."""
         if not self.renamed_fields:

@@ -109,6 +109,8 @@ class Array(Struct, frozen=True, eq=False):
     max_items: int | None = None
     unique: bool = False
     contains: tuple[Contains, ...] = ()
+    has_gaps: bool = False
+    """Whether a caller may leave an item undefined, which is sent as null."""
 
 
 class Object(Struct, frozen=True, eq=False):

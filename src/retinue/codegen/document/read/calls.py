@@ -50,7 +50,7 @@ def with_call_settings(
     known = {key for one in document.operations for key in (one.item, one.route)}
     for key, table in tables.items():
         convert_setting(table, CallSettings, "", f"{_SETTING}.{key}")
-        if key not in (*known, *document.pruned_operations, _EVERY_OPERATION):
+        if key not in (*known, _EVERY_OPERATION) and not document.is_pruned(key):
             raise DocumentError("", f"`{_SETTING}.{key}` names no operation. {suggest(key, known):.200}")
     operations = [_settled(document, operation, tables, issues) for operation in document.operations]
     return replace(document, operations=tuple(operations))

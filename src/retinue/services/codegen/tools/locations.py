@@ -1,6 +1,7 @@
 """Finds the file and the line of a location in a schema."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 
@@ -22,10 +23,11 @@ def describe_locations(access: Access, api: ApiSettings | None, locations: Itera
     if api is None:
         return {location: location for location in wanted}
     by_file: dict[str, dict[str, str]] = {}
-    for location in wanted:
+    # The place of a user's GraphQL operation is a file and a line already.
+    described = {location: location for location in wanted if re.fullmatch(r"[^/#][^#]*:\d+:\d+", location)}
+    for location in wanted - described.keys():
         name, _, pointer = ("", "", location) if location.startswith("/") else location.partition("#")
         by_file.setdefault(name, {})[location] = pointer
-    described = {}
     for name, pointers in by_file.items():
         file = _file_of(access, api, name)
         lines = _lines_in(access, file, pointers.values())
