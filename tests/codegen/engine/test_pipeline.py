@@ -268,6 +268,7 @@ def test_spans_lead_from_bytes_to_properties():
     assert covered == {
         ("pydantic", "größe: Omittable[str] = None"),
         ("typescript", '"größe"?: string;'),
+        ("valibot", '"größe": v.optional(v.string()),'),
         ("zod", '"größe": z.string().optional(),'),
     }
 

@@ -22,7 +22,6 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators.fetch.publishing import use
 from retinue.codegen.generators.fetch.signature import header_kinds, is_stream, replies_of, streams_by_default
-from retinue.codegen.generators.typescript_schemas import validator_of
 from retinue.codegen.generators.typescript_wire import (
     GROUPS,
     INHERITED,
@@ -37,6 +36,7 @@ from retinue.codegen.generators.typescript_wire import (
     record,
     slots_literal,
     status_key,
+    validator_of,
     with_dates,
 )
 from retinue.codegen.lang.typescript import INDENT, key, literal

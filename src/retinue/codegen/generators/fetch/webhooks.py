@@ -14,13 +14,13 @@ from retinue.codegen.authoring import (
 )
 from retinue.codegen.generators.fetch.api import INFO
 from retinue.codegen.generators.fetch.publishing import free_name, use
-from retinue.codegen.generators.typescript_schemas import validation_code
 from retinue.codegen.generators.typescript_wire import (
     bigint_places,
     body_type,
     integer_places,
     union,
     use_bigints,
+    validation_code,
     with_dates,
 )
 from retinue.codegen.lang.typescript import INDENT, LANGUAGE, literal

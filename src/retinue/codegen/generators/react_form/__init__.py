@@ -13,7 +13,7 @@ from retinue.codegen.authoring import (
 from retinue.codegen.generators import tanstack_query, zod
 from retinue.codegen.generators.react_form.fields import FieldBuilder, FormLayout
 from retinue.codegen.generators.react_ui import UiOptions, humanize, publish_ui, wrapped_literal
-from retinue.codegen.generators.typescript_schemas import validator_of
+from retinue.codegen.generators.typescript_wire import validator_of
 from retinue.codegen.lang.typescript import INDENT, OperationProjection, comment, file_stem, literal
 
 __all__ = ["GENERATOR", "Form"]

@@ -1,6 +1,5 @@
-"""Code that `zod` and `valibot` share, and the choice between them for the generators that validate."""
+"""Code that `zod` and `valibot` share."""
 
-from retinue.codegen.generators.typescript_schemas.choice import validation_code, validator_of
 from retinue.codegen.generators.typescript_schemas.schema import (
     INHERITED,
     SchemaProjection,
@@ -8,11 +7,4 @@ from retinue.codegen.generators.typescript_schemas.schema import (
     Vocabulary,
 )
 
-__all__ = [
-    "INHERITED",
-    "SchemaProjection",
-    "ValidatorOptions",
-    "Vocabulary",
-    "validation_code",
-    "validator_of",
-]
+__all__ = ["INHERITED", "SchemaProjection", "ValidatorOptions", "Vocabulary"]

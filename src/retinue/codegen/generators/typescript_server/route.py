@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from retinue.codegen.authoring import Operation, Payload, Snippet, Wire, listed, quoted
-from retinue.codegen.generators.typescript_schemas import validator_of
 from retinue.codegen.generators.typescript_server.outlines import ModelOutline, outline_member
 from retinue.codegen.generators.typescript_server.signature import ServerProjection, stream_switch
 from retinue.codegen.generators.typescript_wire import (
@@ -21,6 +20,7 @@ from retinue.codegen.generators.typescript_wire import (
     selectors_literal,
     slots_literal,
     status_key,
+    validator_of,
 )
 from retinue.codegen.lang.typescript import INDENT, literal
 

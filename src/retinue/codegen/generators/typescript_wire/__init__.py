@@ -41,6 +41,7 @@ from retinue.codegen.generators.typescript_wire.signatures import (
     type_of,
     union,
 )
+from retinue.codegen.generators.typescript_wire.validators import validation_code, validator_of
 
 __all__ = [
     "GROUPS",
@@ -75,5 +76,7 @@ __all__ = [
     "union",
     "use_bigints",
     "use_dates",
+    "validation_code",
+    "validator_of",
     "with_dates",
 ]
