@@ -50,6 +50,7 @@ SCHEMAS = {
     "Counts": {"type": "object", "additionalProperties": {"type": "integer"}},
     "Closed": record(a=TEXT) | {"additionalProperties": False},
     "Slug": TEXT | {"minLength": 2},
+    "Odd": record(__proto__=record(a=TEXT)),
 }
 SINCE = {"name": "since", "in": "query", "schema": MOMENT}
 STREAM = {"description": "", "content": {EVENTS: {"schema": ref("Visit")}}}
@@ -88,7 +89,9 @@ def folder(tmp_path_factory):
     document = api(SCHEMAS, PATHS) | {"webhooks": WEBHOOKS}
     for library in LIBRARIES:
         options = {"typescript": {"dates": True, "int64": "bigint"}, "fetch": {"strict": True}}
-        stack = generate(document, [library, "fetch", "hono", "msw", "react-form"], options=options)
+        stack = generate(
+            document, [library, "fetch", "express", "hono", "msw", "react-form"], options=options
+        )
         assert {one.name for one in stack.manifest.libraries} & {*LIBRARIES} == {library}
         write(stack, folder / library)
         (folder / library / "use.ts").write_text(USE.replace("LIBRARY", library))
@@ -111,6 +114,8 @@ def test_formats_own_schemas_and_inherited_names_are_checked(folder, library):
         for value in valid + invalid
     ]
     trials += [("Slug", "so", True), ("Slug", "no", False), ("Slug", "s", False), ("Counts", [], False)]
+    if library == "valibot":
+        trials += [("Odd", {"__proto__": {"a": "b"}}, True), ("Odd", {"__proto__": 1}, False)]
     for key in ("constructor", "prototype"):
         trials += [("Counts", {key: 1}, True), ("Counts", {key: "a"}, False), ("Closed", {key: 1}, False)]
         trials += [("Card", {"name": "Al", key: 1}, True)]
