@@ -9,6 +9,8 @@ import pytest
 from retinue.core.permissions.policy import DEFAULT_POLICY
 from retinue.services.sync import limits
 from retinue.services.sync.generated.refresh import accept_baselines, refresh, search_again
+from retinue.services.sync.reporting.rendering import as_text
+from retinue.services.sync.reporting.report import SyncReport
 from tests.support.model_server import call, say
 from tests.support.pets import ALLOW
 from tests.support.users_app import FRONT_END, schema
@@ -17,13 +19,13 @@ RENAMED = schema("display_name")
 WEB = ["tanstack-query"]
 
 
-def prepare(project, generators, files, new=RENAMED, output="src/gen", more=""):
-    settings = f'[apis.app]\nsource = "api.json"\ngenerators = {generators}\noutput = "{output}"\n'
-    for path, text in {"retinue.toml": settings + more, "api.json": schema(), **files}.items():
+def prepare(project, generators, files, new=RENAMED, output="src/gen", more="", source="api.json"):
+    settings = f'[apis.app]\nsource = "{source}"\ngenerators = {generators}\noutput = "{output}"\n'
+    for path, text in {"retinue.toml": settings + more, source: schema(), **files}.items():
         project.write(path, text)
     refresh(project.root, project.environ, DEFAULT_POLICY)
     accept_baselines(project.root, project.environ)
-    project.write("api.json", new)
+    project.write(source, new)
 
 
 def expected(files):
@@ -192,14 +194,61 @@ fun sorted(user: UserCreate) = mapOf("full_name" to 1) // name
     check(project, ["kotlin"], {"src/Main.kt": program}, output="gen")
 
 
+def test_vue_and_svelte(project):
+    files = {
+        "src/Add.vue": """<template>
+  <input v-model="form.full_name" /> // name
+  <!-- <input name="full_name" /> -->
+  <input name="full_name" /> <!-- retinue: checked full_name -->
+  <Fields title="full_name is gone" />
+</template>
+<script setup lang="ts" generic="T extends Record<string, string>">
+import { createUser } from "@/gen/fetch";
+import Fields from "./Fields.vue";
+const submit = () => createUser({ body: form }); // request
+</script>
+<style>input.full_name { color: red }</style>
+""",
+        "src/Fields.vue": '<template>\n<Field name="guests[0].full_name" /> // name\n</template>',
+        "src/Show.svelte": """<script>import { updateMe } from "./gen/fetch"</script>
+<p>{user?.full_name}</p> // name
+<script module>updateMe({ body })</script> // request
+""",
+    }
+    check(project, ["fetch"], files)
+
+
+def test_graphql_operations_and_their_documents(project):
+    old = "type Query { a: ID } type Mutation { save(user: UserInput!): ID } input UserInput { fullName: String }"
+    program = """
+import { useMutation } from "@apollo/client/react";
+import { save } from "./gen/fetch";
+import { SaveDocument } from "./gen/documents";
+
+save({ user: {} });
+save({ user }); // request
+useMutation(SaveDocument); // request
+"""
+    files = {
+        "api.graphql": old,
+        "src/main.ts": program,
+        "src/save.graphql": "mutation Save($user: UserInput!) { save(user: $user) }",
+    }
+    new = old.replace("fullName", "displayName")
+    more = 'documents = ["src/*.graphql"]\n'
+    check(project, ["fetch", "typed-document-node"], files, new=new, more=more, source="api.graphql")
+
+
 def test_a_renamed_parameter(project):
     program = """
 import { readUsers } from "./gen/fetch";
+import { ReadUsersTable } from "./gen/tables";
 
 export const search = (query) => readUsers({ query }); // request
 export const all = () => readUsers({ query: {} });
+export const Users = ({ query }) => <ReadUsersTable query={query} />; // request
 """
-    check(project, ["fetch"], {"src/main.ts": program}, new=schema(search="q"))
+    check(project, ["react-table"], {"src/main.tsx": program}, new=schema(search="q"))
 
 
 def test_a_common_word_counts_only_as_a_field_of_its_model(project):
@@ -256,7 +305,9 @@ const form = <form>
 def test_places_that_do_not_fit_are_counted(project):
     calls = "createUser({ body });\n" * (limits.REPORTED_USES + 2)
     prepare(project, ["fetch"], {"src/main.ts": 'import { createUser } from "./gen/fetch";\n' + calls})
-    assert "and 2 more" in project.run("sync", code=1).stdout
+    report = SyncReport(result=None, apis=tuple(refresh(project.root, project.environ, DEFAULT_POLICY)))
+    assert report.unproven == limits.REPORTED_USES + 2
+    assert "and 2 more" in as_text(report)
 
 
 def commit_with_old_schema(project):

@@ -30,8 +30,8 @@ _CONFIGURATION = re.compile(
 )
 _SUPPRESSION = re.compile(
     r"(#|//|/\*) *(?i:(type|pyright|ty|pyrefly): *ignore(\[[\w, -]*\])?|((ruff|flake8): *)?noqa(:[ \w,]*)?"
-    r"|mypy:|pyright:|pylint: *(disable|skip-file)|pragma: *no *cover|nosec\b|nolint\b|nosonar\b"
-    r"|retinue: *checked\b)"
+    r"|mypy:|pyright:|pylint: *(disable|skip-file)|pragma: *no *cover|nosec\b|nolint\b|nosonar\b)"
+    r"|\bretinue: *checked\b"
     r"|@(typing\.)?no_type_check|\bcast\( *[\"']?(typing\.)?Any\b|\bas (any\b|unknown as\b)"
     r"|\bmark\.(skip(if)?|xfail)\b|\bpytest\.(skip|xfail|importorskip|exit)\(|\bcollect_ignore"
     r"|@(unittest\.)?(skip(If|Unless)?|expectedFailure)\b|\b[sS]kipTest\b|\b__test__ *= *False"

@@ -14,7 +14,7 @@ from retinue.services.sync.uses.removed import Doubt, DoubtKind
 from retinue.services.sync.uses.sources import SourceFiles
 from retinue.services.sync.uses.values import Place
 
-_MARK = re.compile(r"(?:#|//|/\*) *retinue: *checked +([^\s,*]+(?: *, *[^\s,*]+)*)")
+_MARK = re.compile(r"(?:#|//|/\*|<!--) *retinue: *checked +([^\s,*]+(?: *, *[^\s,*]+)*)")
 
 
 def with_unproven(report: ApiReport, doubts: Iterable[Doubt], sources: SourceFiles) -> ApiReport:

@@ -65,7 +65,9 @@ class RequestSearch:
         body = SchemaShape("union", members=tuple(endpoint.body.values()))
         groups = endpoint.parameters
         if self._members.snapshot.graphql:
-            return SchemaShape("union", members=(body, *groups.values()))
+            variables = SchemaShape("union", members=(body, *groups.values()))
+            wrapped = SchemaShape("object", properties={"variables": variables})
+            return SchemaShape("union", members=(variables, wrapped))
         if is_python:
             return SchemaShape(
                 "union", members=(SchemaShape("object", properties={"body": body}), *groups.values())

@@ -21,8 +21,10 @@ SOURCE_BYTES = MIB
 LISTING_SECONDS = 60.0
 """How long git may take to list the files. After that, the folders are walked instead."""
 
+_COMPONENTS = (".vue", ".svelte")
 LANGUAGES: dict[str, Language] = {".py": "python", ".kt": "kotlin", ".kts": "kotlin"}
 LANGUAGES |= dict.fromkeys((".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"), "typescript")
+LANGUAGES |= dict.fromkeys(_COMPONENTS, "typescript")
 
 _LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 _INSTALLED = frozenset(("node_modules", "site-packages", ".git", ".retinue"))
@@ -104,6 +106,10 @@ def _parsed(path: str, content: bytes) -> ParsedFile:
             from retinue.services.sync.uses.kotlin import read_kotlin
 
             return read_kotlin(content)
+    if path.endswith(_COMPONENTS):
+        from retinue.services.sync.uses.components import read_component
+
+        return read_component(content)
     from retinue.services.sync.uses.typescript import read_typescript
 
     return read_typescript(content, jsx=not path.endswith("ts"))

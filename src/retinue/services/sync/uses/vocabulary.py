@@ -15,6 +15,7 @@ from retinue.services.sync.uses.values import GENERATED, DefinitionValue, Operat
 
 _MODEL_NAME = re.compile(r"(?:sample)?(.+?)(?:Schema|Dict)?_?")
 _HOOK_NAME = re.compile(r"(?:use)?(.+?)(?:Suspense|Infinite)?(?:Options|Key|Route|Form)?")
+_WRAPPER_NAME = re.compile(r"(.+)(?:(Document)|Table|Select)")
 _ITERATOR_NAME = re.compile(r"(.+)(?:All|_all_?)")
 _OPERATION_TYPE_NAME = re.compile(r"(.+)(?:(Args|Request)|Reply|Error)")
 
@@ -72,6 +73,9 @@ class Vocabulary:
         found = _HOOK_NAME.fullmatch(name)
         if found and found[1] != name and (endpoint := self.operation(found[1])):
             return frozenset([OperationValue(endpoint, "hook")])
+        found = _WRAPPER_NAME.fullmatch(name)
+        if found and (endpoint := self.operation(found[1])):
+            return frozenset([OperationValue(endpoint, "function" if found[2] else "hook")])
         return frozenset([GENERATED])
 
 
