@@ -219,7 +219,8 @@ const submit = () => createUser({ body: form }); // request
 
 
 def test_graphql_operations_and_their_documents(project):
-    old = "type Query { a: ID } type Mutation { save(user: UserInput!): ID } input UserInput { fullName: String }"
+    old = "type Query { a: ID } type Mutation { save(user: UserInput!): ID }"
+    old += " input UserInput { fullName: String }"
     program = """
 import { useMutation } from "@apollo/client/react";
 import { save } from "./gen/fetch";
