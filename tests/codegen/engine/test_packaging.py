@@ -22,7 +22,9 @@ from tests.support.generated import api, generate, record, ref
 PET = record(name={"type": "string"}, price={"type": "string", "format": "money"})
 CONTENT = {"content": {"application/json": {"schema": ref("Pet")}}}
 ADD = {"operationId": "addPet", "requestBody": CONTENT, "responses": {"200": {"description": "", **CONTENT}}}
-PETS = api({"Pet": PET}, {"/pets": {"post": ADD}})
+ALL = {"content": {"application/json": {"schema": {"type": "array", "items": ref("Pet")}}}}
+LIST = {"operationId": "listPets", "responses": {"200": {"description": "", **ALL}}}
+PETS = api({"Pet": PET}, {"/pets": {"get": LIST, "post": ADD}})
 BOTH = ("pydantic", "zod")
 SETTINGS = """
 [apis.shop]

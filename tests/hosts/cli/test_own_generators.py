@@ -19,6 +19,7 @@ from retinue.codegen.runner.catalog import STOCK_FOLDER
 OWN = ".retinue/generators"
 TUTORIAL = (Path(__file__).parents[3] / "docs/guides/writing-a-generator.md").read_text()
 PET = {"content": {"application/json": {"schema": {"$ref": "#/components/schemas/Pet"}}}}
+NAMES = {"content": {"application/json": {"schema": {"type": "array", "items": {"type": "string"}}}}}
 DOCUMENT = {
     "openapi": "3.1.0",
     "info": {"title": "Shop", "version": "1"},
@@ -90,12 +91,14 @@ def replace_in(project, path, old, new):
 
 
 def test_every_stock_generator_cloned_and_unedited_gives_identical_code(project):
+    names = {"get": {"operationId": "listNames", "responses": {"200": {"description": "", **NAMES}}}}
+    project.write("api.json", json.dumps(DOCUMENT | {"paths": DOCUMENT["paths"] | {"/names": names}}))
     stock = generate(project, *STOCK, output="stock")
     for name in STOCK:
         project.run("generators", "clone", name)
     cloned = generate(project, *STOCK, output="cloned")
     assert code(project, "cloned") == code(project, "stock")
-    assert {mapping["generator"] for mapping in cloned["mappings"]} == set(STOCK)
+    assert {mapping["generator"] for mapping in cloned["mappings"]} == set(STOCK) - {"typed-document-node"}
     assert (packages(stock), packages(cloned)) == (dict.fromkeys(STOCK, "retinue"), dict.fromkeys(STOCK, OWN))
     assert {(each["origin"], each["edited"]) for each in project.json("generators")} == {("clone", False)}
 
