@@ -10,7 +10,7 @@ from msgspec import Meta, Struct, field, msgpack
 from msgspec.structs import replace
 
 from retinue.codegen.document.model.settings import Names, OwnTypes
-from retinue.codegen.engine.settings import GRAPHQL, EngineSettings, Filter, Package
+from retinue.codegen.engine.settings import GRAPHQL, EngineSettings, Filter, GeneratorOutput, Layout, Package
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.inputs import COMMAND
 from retinue.codegen.runner.limits import COMMAND_SECONDS
@@ -55,6 +55,21 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     documents: str | tuple[str, ...] = ()
     """Patterns for the files with the user's GraphQL operations."""
     package: Package | None = None
+    outputs: dict[str, GeneratorOutput] = {}
+    """The generators that do not write to `output`, or that give it a name."""
+
+    @property
+    def layout(self) -> Layout | None:
+        if not self.outputs:
+            return None
+        outputs = {name: replace(one, folder=os.path.normpath(one.folder)) for name, one in self.outputs.items()}
+        return Layout(os.path.normpath(self.output), outputs)
+
+    @property
+    def folders(self) -> list[str]:
+        """Every folder that is written to, beginning with `output`."""
+        own = {os.path.normpath(one.folder) for one in self.outputs.values()}
+        return [self.output, *sorted(own - {os.path.normpath(self.output)})]
 
     @property
     def location(self) -> str:
@@ -88,6 +103,7 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
             types=self.types,
             package=self.package,
             maps=maps,
+            layout=self.layout,
         )
 
     def for_agents(self) -> "ApiSettings":
@@ -96,9 +112,7 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
             {name: table for name, table in tables.items() if name in (TOOLS, GRAPHQL)}
             for tables in (self.enrichments, self.options)
         )
-        return replace(
-            self, generators=(TOOLS,), enrichments=enrichments, options=options, package=None, documents=()
-        )
+        return replace(self, generators=(TOOLS,), enrichments=enrichments, options=options, package=None, documents=(), outputs={})
 
 
 class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -151,12 +165,9 @@ def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiS
                 _check_path(source, ["apis", name, key], workspace, path)
         for pattern in api.document_patterns:
             _check_path(source, ["apis", name, "documents"], workspace, pattern.removeprefix("!"))
-        output = _check_path(source, ["apis", name, "output"], workspace, api.output)
-        if ".retinue" in os.path.relpath(output, workspace.root).casefold().split(os.sep):
-            raise source.error(["apis", name, "output"], "generated code cannot go in a .retinue folder.")
-        if (other := outputs.setdefault(output, name)) != name:
-            problem = f"`apis.{other}` writes there too."
-            raise source.error(["apis", name, "output"], problem, "Give each API a folder of its own.")
+        for keys, folder in _check_folders(source, name, api, workspace):
+            if (other := outputs.setdefault(folder, name)) != name:
+                raise source.error(keys, f"`apis.{other}` writes there too.", "Give each API a folder of its own.")
     return config.apis
 
 
@@ -178,6 +189,32 @@ def _check_generators(source: Source, name: str, api: ApiSettings, catalog: Gene
         if not catalog.resolve(generator):
             problem = f"there is no generator `{generator}`."
             raise source.error(["apis", name, "generators"], problem, catalog.suggestion(generator))
+
+
+def _check_folders(
+    source: Source, name: str, api: ApiSettings, workspace: Workspace
+) -> list[tuple[list[str], str]]:
+    """Return the real path of each folder that an API writes to, with the keys that give it."""
+    if api.outputs and api.package:
+        problem = "`package` makes one package of the whole output, so this cannot divide it."
+        raise source.error(["apis", name, "outputs"], problem, "Remove one of the two.")
+    given = [(["apis", name, "output"], api.output)]
+    given += [(["apis", name, "outputs", each, "folder"], one.folder) for each, one in api.outputs.items()]
+    folders: list[tuple[list[str], str]] = []
+    for keys, path in given:
+        real = _check_path(source, keys, workspace, path)
+        below = os.path.relpath(real, workspace.root)
+        if ".retinue" in below.casefold().split(os.sep):
+            raise source.error(keys, "generated code cannot go in a .retinue folder.")
+        if api.outputs and (below != os.path.normpath(path) or "\\" in path or not path.isprintable()):
+            raise source.error(keys, "with `outputs`, this is a path from the root, with `/` and no symlink.")
+        for other_keys, other in folders:
+            outer, inner = sorted([f"{real}/".casefold(), f"{other}/".casefold()], key=len)
+            if real != other and inner.startswith(outer):
+                problem = f"this and `{'.'.join(other_keys)}` lie one inside the other."
+                raise source.error(keys, problem, "Give them the same folder, or separate ones.")
+        folders.append((keys, real))
+    return folders
 
 
 def _check_commands(source: Source, config: RepositoryConfig) -> None:

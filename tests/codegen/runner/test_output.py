@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from retinue.codegen.runner.output import locked, staged
-from retinue.codegen.runner.ownership import Changes, OutputFolder, is_safe
+from retinue.codegen.runner.ownership import Changes, OutputFolder, Owned, is_safe
 from retinue.core.errors import ConflictError
 
 
@@ -21,8 +21,8 @@ def write(root, files, force=False):
     with locked(str(root)):
         survey = OutputFolder(str(root), files)
         survey.refuse_conflicts(force=force)
-        with staged(str(root)) as staging:
-            staging.add_code(survey, files)
+        with staged([str(root)]) as (staging,):
+            staging.add_code(survey, Owned(survey.digests))
     return survey.changes
 
 
@@ -126,8 +126,9 @@ def test_a_path_that_leaves_the_generators_own_ground_is_not_safe(path):
 def test_a_failure_while_files_are_moved_puts_all_back(tmp_path):
     old, new = {"a": b"1", "stale": b"1", "z": b"1"}, {"a": b"2", "new/b": b"2", "z": b"2"}
     write(tmp_path, old)
-    with pytest.raises(FileNotFoundError), staged(str(tmp_path)) as staging:
-        staging.add_code(OutputFolder(str(tmp_path), new), new)
+    with pytest.raises(FileNotFoundError), staged([str(tmp_path)]) as (staging,):
+        survey = OutputFolder(str(tmp_path), new)
+        staging.add_code(survey, Owned(survey.digests))
         os.unlink(f"{staging.folder}/new/z")
     assert tree(tmp_path) == old
     write(tmp_path, new)
@@ -158,7 +159,7 @@ def test_a_generated_file_can_become_a_folder(tmp_path):
 KILLED = """
 import os, signal, sys
 from retinue.codegen.runner.output import locked, staged
-from retinue.codegen.runner.ownership import OutputFolder
+from retinue.codegen.runner.ownership import OutputFolder, Owned
 root, files, steps = sys.argv[1], eval(sys.argv[2]), int(sys.argv[3])
 def count(event, _):
     global steps
@@ -168,8 +169,8 @@ sys.addaudithook(count)
 with locked(root):
     survey = OutputFolder(root, files)
     survey.refuse_conflicts(force=False)
-    with staged(root) as staging:
-        staging.add_code(survey, files)
+    with staged([root]) as (staging,):
+        staging.add_code(survey, Owned(survey.digests))
 """
 
 

@@ -47,6 +47,10 @@ def to_artifacts(
         libraries = needed_libraries(rendering.imported, contributors)
         if packaging:
             packaging.apply(generation, rendering, libraries)
+        if settings.layout:
+            from retinue.codegen.engine.distribution import Distribution
+
+            Distribution(settings.layout, generation, rendering).apply()
         if issues and generators:
             from retinue.codegen.engine.relevance import relevant_issues
 

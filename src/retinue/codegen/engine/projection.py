@@ -226,6 +226,8 @@ class Generator(Struct, frozen=True, kw_only=True):
     """The output folders, each of which gets an index."""
     optional_folders: tuple[str, ...] = ()
     """Further folders, which get an index only if they hold a file."""
+    support: tuple[str, ...] = ()
+    """Run-time files and folders at the top of the output that go where its folders go, whoever adds them."""
     on_model: Callable[[Insert, Model], object] | None = None
     on_operation: Callable[[Insert, Operation, Mapping[str, Model]], object] | None = None
     on_api: Callable[[Insert, Api], object] | None = None

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import itemgetter
 
@@ -28,6 +28,7 @@ class Rendering:
     def __init__(self, generation: BuildQueue, keys: list[Key], generators: Sequence[Generator]) -> None:
         """Render the sorted `keys`. Raise `DocumentError` if generators disagree about a file."""
         self._generation = generation
+        self._headers: dict[str, str] = {}
         self.files: dict[str, bytes] = {}
         self.spans: dict[str, list[Span]] = {}
         self.mappings: list[Mapping] = []
@@ -69,6 +70,17 @@ class Rendering:
         self.spans = {moved.get(path, path): spans for path, spans in self.spans.items()}
         self.mappings = [replace(one, path=moved.get(one.path, one.path)) for one in self.mappings]
 
+    def edit_imports(self, path: str, edit: Callable[[str], str]) -> None:
+        """Edit the header of a file of definitions, whose other text may be the user's, or a run-time file."""
+        content = self.files[path]
+        old = self._headers[path].encode() if path in self._headers else content
+        new = edit(old.decode()).encode()
+        self.files[path] = new + content[len(old) :]
+        if path in self.spans and (shift := len(new) - len(old)):
+            self.spans[path] = [
+                replace(one, start=one.start + shift, end=one.end + shift) for one in self.spans[path]
+            ]
+
     def add(self, path: str, text: str) -> None:
         content = text.encode()
         if self.files.setdefault(path, content) != content:
@@ -101,6 +113,7 @@ class Rendering:
         self.languages[path] = type(language)
         self.imported[type(language)].update(imports)
         pieces = [language.header(path, imports, self._generation.code[keys[0]])]
+        self._headers[path] = pieces[0]
         for key in keys:
             pieces += [self._place(key, pieces), language.separator]
         pieces[-1] = "\n"

@@ -1,5 +1,6 @@
 """The settings that say what to generate."""
 
+import posixpath
 import re
 from typing import Any, Literal, TypeAlias
 
@@ -49,6 +50,30 @@ class Package(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tru
             raise ValueError("`repository` takes an http or https address with no login")
 
 
+class GeneratorOutput(Struct, frozen=True, forbid_unknown_fields=True):
+    """The folder that one generator writes to, and the name by which code in other folders imports it."""
+
+    folder: str
+    name: str = field(default="", name="import")
+
+
+class Layout(Struct, frozen=True):
+    """Where each generator's files go. The folders are normalised paths from the workspace's root."""
+
+    output: str
+    """The folder of the generators that have none of their own."""
+    outputs: dict[str, GeneratorOutput]
+
+    def prefix(self, folder: str) -> str:
+        """Return what turns a path below a folder into a path from the output."""
+        return "" if folder == self.output else posixpath.relpath(f"/{folder}", f"/{self.output}") + "/"
+
+    @property
+    def prefixes(self) -> tuple[str, ...]:
+        """The prefixes of the folders besides the output."""
+        return tuple(sorted({self.prefix(one.folder) for one in self.outputs.values()} - {""}))
+
+
 class EngineSettings(Struct, frozen=True, kw_only=True):
     include: tuple[Filter, ...] = ()
     skip: tuple[Filter, ...] = ()
@@ -60,3 +85,4 @@ class EngineSettings(Struct, frozen=True, kw_only=True):
     types: OwnTypes = field(default_factory=OwnTypes)
     package: Package | None = None
     maps: bool = False
+    layout: Layout | None = None

@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from pathlib import Path
 
 from msgspec import Struct, json
 from msgspec.structs import replace
 
 from retinue.codegen.document.sources import Sources
+from retinue.codegen.engine.manifest import Artifacts
 from retinue.codegen.runner.execution import Result, collect, submit
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.inputs import Inputs
 from retinue.codegen.runner.jobs import Generate
-from retinue.codegen.runner.output import MANIFEST, locked, staged
-from retinue.codegen.runner.ownership import SNAPSHOT, Changes, OutputFolder, is_safe
+from retinue.codegen.runner.output import MANIFEST, MAPS, Staging, locked, staged
+from retinue.codegen.runner.outputs import Outputs, compared, split
+from retinue.codegen.runner.ownership import SNAPSHOT, Changes, is_safe
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.prefork import fresh_worker, has_preforked_worker
 from retinue.codegen.runner.process import WorkerProcess
@@ -36,6 +38,8 @@ class Target(Struct, frozen=True):
     trusted: bool = False
     """Whether the plugins may run where the kernel does not confine them."""
     inputs: Inputs = Inputs()
+    prefixes: tuple[str, ...] = ()
+    """The paths from the output to the other folders that may be written to, each ending in a slash."""
 
 
 class Runner(Struct, frozen=True, kw_only=True):
@@ -71,10 +75,12 @@ class Runner(Struct, frozen=True, kw_only=True):
     def _deliver(
         self, target: Target, stamp: Stamp, result: Result, cached: bool, expected: Changes | None
     ) -> Report:
-        result, reformatted = self._format(with_safe_paths(result))
+        result, reformatted = self._format(with_safe_paths(result, target.prefixes), target.prefixes)
+        if self.check and result.artifacts.manifest.aborted:
+            return report(stamp, result, Changes(), cached=cached)
         if self.check:
-            with locked(target.output):
-                return report(stamp, result, _drift(target.output, result), cached=cached)
+            with self.compare(target, result.artifacts) as outputs:
+                return report(stamp, result, outputs.changes, cached=cached, ejected=outputs.ejected)
         try:
             return self._write(target, stamp, result, reformatted, cached, expected)
         except OSError as error:
@@ -83,6 +89,11 @@ class Runner(Struct, frozen=True, kw_only=True):
         with suppress(OSError):
             return self._write(target, stamp, result, set(), cached, None)
         return report(stamp, result, Changes(), cached=cached)
+
+    def compare(self, target: Target, artifacts: Artifacts) -> AbstractContextManager[Outputs]:
+        """Lock the target's folders, and compare them with the artifacts."""
+        workspace = target.scope.folder if target.scope else str(self.workspace)
+        return compared(target.output, target.prefixes, artifacts, workspace)
 
     def produce(self, target: Target) -> Result:
         """Return the generated files without writing anything, and therefore without a snapshot."""
@@ -136,14 +147,18 @@ class Runner(Struct, frozen=True, kw_only=True):
             entry.store(result)
         return result, False
 
-    def _format(self, result: Result) -> tuple[Result, set[str]]:
+    def _format(self, result: Result, prefixes: Sequence[str]) -> tuple[Result, set[str]]:
         plain = result.artifacts.files
         if not any(path.endswith(extension) for extension in self.formatters for path in plain):
             return result, set()
         from retinue.codegen.runner.formatting import formatted
 
         try:
-            files = formatted(plain, self.formatters, self.workspace, self.environ)
+            files = {
+                prefix + path: content
+                for prefix, group in split(plain, prefixes).items()
+                for path, content in formatted(group, self.formatters, self.workspace, self.environ).items()
+            }
         except RetinueError as error:
             return Result.failure(str(error), result.confinement), set()
         reformatted = {path for path in files if files[path] != plain[path]}
@@ -160,42 +175,44 @@ class Runner(Struct, frozen=True, kw_only=True):
     ) -> Report:
         artifacts, root = result.artifacts, target.output
         os.makedirs(root, exist_ok=True)
-        with locked(root):
-            folder = (
-                None
-                if artifacts.manifest.aborted
-                else OutputFolder(root, artifacts.files, artifacts.released)
-            )
-            if folder:
-                folder.refuse_conflicts(force=self.force)
-                if expected not in (None, folder.changes):
-                    raise ConflictError("output_busy", f"{root} has changed meanwhile.", "Try again.")
-            with staged(root) as staging:
-                if folder:
-                    staging.add_code(folder, artifacts.files)
-                if folder and artifacts.snapshot:
-                    staging.update(SNAPSHOT, artifacts.snapshot)
-                if folder and target.task.settings.maps:
-                    from retinue.codegen.runner.maps import MAPS, build_maps
-
-                    for path, content in build_maps(artifacts, reformatted).items():
-                        staging.add(path, content, MAPS)
-                record = report(stamp, result, folder.changes if folder else Changes(), cached=cached)
+        if artifacts.manifest.aborted:
+            record = report(stamp, result, Changes(), cached=cached)
+            with locked(root), staged([root]) as (staging,):
                 staging.add(MANIFEST, json.encode(record))
+            return record
+        with self.compare(target, artifacts) as outputs:
+            outputs.refuse_conflicts(force=self.force)
+            if expected not in (None, outputs.changes):
+                raise ConflictError("output_busy", f"{root} has changed meanwhile.", "Try again.")
+            with staged([folder.root for folder in outputs.folders.values()]) as in_order:
+                stagings = dict(zip(outputs.folders, in_order, strict=True))
+                for prefix, folder in outputs.folders.items():
+                    stagings[prefix].add_code(folder, outputs.record(prefix))
+                if artifacts.snapshot:
+                    stagings[""].update(SNAPSHOT, artifacts.snapshot)
+                if target.task.settings.maps:
+                    _stage_maps(stagings, artifacts, reformatted, target.prefixes)
+                record = report(stamp, result, outputs.changes, cached=cached, ejected=outputs.ejected)
+                stagings[""].add(MANIFEST, json.encode(record))
         return record
 
 
-def with_safe_paths(result: Result) -> Result:
-    """Return the result, or a failure if a path leaves the output folder. The worker is not trusted."""
-    for path in result.artifacts.files:
-        if not is_safe(path):
-            message = f"A generator asked for the path {path!r}, which is not a place for generated code."
-            return Result.failure(message, result.confinement)
+def _stage_maps(
+    stagings: Mapping[str, Staging], artifacts: Artifacts, reformatted: set[str], prefixes: Sequence[str]
+) -> None:
+    from retinue.codegen.runner.maps import build_maps
+
+    for prefix, group in split(artifacts.files, prefixes).items():
+        part = replace(artifacts, files={prefix + path: content for path, content in group.items()})
+        for path, content in build_maps(part, reformatted, prefix).items():
+            stagings[prefix].add(path, content, MAPS)
+
+
+def with_safe_paths(result: Result, prefixes: Sequence[str] = ()) -> Result:
+    """Return the result, or a failure if a path leaves the output's folders. The worker is not trusted."""
+    for group in split(result.artifacts.files, prefixes).values():
+        for path in group:
+            if not is_safe(path):
+                message = f"A generator asked for the path {path!r}, which is not a place for generated code."
+                return Result.failure(message, result.confinement)
     return result
-
-
-def _drift(root: str, result: Result) -> Changes:
-    """Return the changes that writing the result would make."""
-    if result.artifacts.manifest.aborted:
-        return Changes()
-    return OutputFolder(root, result.artifacts.files, result.artifacts.released).changes

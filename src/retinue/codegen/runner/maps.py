@@ -13,12 +13,12 @@ from msgspec.structs import replace
 
 from retinue.codegen.engine.manifest import Artifacts, Span
 from retinue.codegen.runner import limits
-from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, Owned, fingerprint, with_plain_line_ends
+from retinue.codegen.runner.output import MAPS
+from retinue.codegen.runner.ownership import OWNED, Owned, ejected_paths, fingerprint, with_plain_line_ends
 from retinue.core.errors import ConflictError, NotFoundError
 
 T = TypeVar("T")
 
-MAPS = f"{RECORDS_FOLDER}/maps"
 _INDEX = f"{MAPS}/index.json"
 _REGENERATE_HINT = "Run `retinue generate` again with --maps."
 
@@ -54,14 +54,15 @@ class MapIndex(Struct, frozen=True):
     items: dict[str, list[Provenance]]
 
 
-def build_maps(artifacts: Artifacts, reformatted: set[str]) -> dict[str, bytes]:
-    """Return the contents of the map files, by path below the output folder."""
+def build_maps(artifacts: Artifacts, reformatted: set[str], prefix: str = "") -> dict[str, bytes]:
+    """Return the contents of the map files, by path below the folder whose files have this prefix."""
     generators = {info.name: (info.version, info.package) for info in artifacts.manifest.generators}
     numbers: dict[str, list[int]] = {}
     for number, mapping in enumerate(artifacts.manifest.mappings):
         numbers.setdefault(mapping.path, []).append(number)
     index, maps = MapIndex({}, {}), {}
     for path, content in artifacts.files.items():
+        below = path.removeprefix(prefix)
         spans = [] if path in reformatted else artifacts.spans.get(path, [])
         line_ends = [found.end() for found in re.finditer(b"\n", content)]
         starts = {span.mapping: span.start for span in sorted(spans, key=lambda span: -span.start)}
@@ -72,12 +73,12 @@ def build_maps(artifacts: Artifacts, reformatted: set[str]) -> dict[str, bytes]:
             line = bisect_right(line_ends, starts[number]) + 1 if number in starts else None
             made_by = (mapping.generator, *generators.get(mapping.generator, ("", "")))
             origin = (mapping.source, mapping.item, mapping.variant)
-            definitions.append(Provenance(path, line, mapping.definition, *made_by, *origin))
+            definitions.append(Provenance(below, line, mapping.definition, *made_by, *origin))
             index.items.setdefault(mapping.item, []).append(definitions[-1])
         own = [Span(s.start, s.end, s.source, local[s.mapping]) for s in spans if s.mapping in local]
-        index.files[path] = fingerprint(content)
-        sidecar = Sidecar(index.files[path], definitions, None if path in reformatted else own)
-        maps[_sidecar(path)] = json.encode(sidecar)
+        index.files[below] = fingerprint(content)
+        sidecar = Sidecar(index.files[below], definitions, None if path in reformatted else own)
+        maps[_sidecar(below)] = json.encode(sidecar)
     return maps | {_INDEX: json.encode(index)}
 
 
@@ -128,7 +129,7 @@ def trace_item(roots: list[Path], name: str) -> list[Provenance]:
     """Return every definition that came from the model or operation `name`."""
     found, known = [], set[str]()
     for root in roots:
-        index = _load(root, _INDEX, MapIndex)
+        index = _index(root)
         known |= index.items.keys()
         if index.files != _load(root, OWNED, Owned).files:
             raise ConflictError(
@@ -152,7 +153,7 @@ def trace_item(roots: list[Path], name: str) -> list[Provenance]:
 def stale_maps(root: Path) -> str | None:
     """Return the reason why an output's maps no longer match its files, or None if they match."""
     try:
-        mapped, owned = _load(root, _INDEX, MapIndex).files, _load(root, OWNED, Owned).files
+        mapped, owned = _index(root).files, _load(root, OWNED, Owned).files
     except (NotFoundError, ConflictError) as error:
         return error.message
     if mapped != owned:
@@ -175,6 +176,15 @@ def mapped_outputs(top: Path) -> Iterator[Path]:
         elif os.access(folder, os.R_OK | os.X_OK):
             inner = [entry.name for entry in os.scandir(folder) if entry.is_dir(follow_symlinks=False)]
             folders += [folder / name for name in sorted(inner) if name[0] != "." and name != "node_modules"]
+
+
+def _index(root: Path) -> MapIndex:
+    """Return a folder's index, without the files that are ejected."""
+    index, ejected = _load(root, _INDEX, MapIndex), ejected_paths(str(root))
+    return MapIndex(
+        {path: digest for path, digest in index.files.items() if path not in ejected},
+        {name: [one for one in found if one.path not in ejected] for name, found in index.items.items()},
+    )
 
 
 def _sidecar(path: str) -> str:

@@ -7,7 +7,7 @@ import fcntl
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from msgspec import json
@@ -19,14 +19,14 @@ from retinue.codegen.runner.ownership import (
     RECORDS_FOLDER,
     OutputFolder,
     Owned,
-    fingerprint,
     read_regular,
     with_plain_line_ends,
 )
 from retinue.core.errors import ConflictError
 
 MANIFEST = f"{RECORDS_FOLDER}/manifest.json"
-_IGNORE = f"{RECORDS_FOLDER}/.gitignore"
+MAPS = f"{RECORDS_FOLDER}/maps"
+IGNORE = f"{RECORDS_FOLDER}/.gitignore"
 _IGNORED = b"/manifest.json\n/maps/\n/pending.json\n/staging/\n"
 
 
@@ -56,14 +56,17 @@ class Staging:
             os.close(descriptor)
         self._moves[moved_with or path] = True
 
-    def update(self, path: str, content: bytes) -> None:
+    def update(self, path: str, content: bytes, moved_with: str = "") -> None:
         """Stage a file that git tracks, unless only its line ends differ, which git may have changed."""
         if content != with_plain_line_ends(read_regular(f"{self.root}/{path}") or b""):
-            self.add(path, content)
+            self.add(path, content, moved_with)
 
-    def add_code(self, output_folder: OutputFolder, files: dict[str, bytes]) -> None:
-        """Stage the changed files, the removal of stale ones, and the record of which files are generated."""
-        digests = {path: fingerprint(files[path]) for path in sorted(files)}
+    def add_code(self, output_folder: OutputFolder, record: Owned | None) -> None:
+        """Stage the changed files, the removal of stale ones, and the record of which files are generated.
+
+        With no record, the folder is given up.
+        """
+        files, digests = output_folder.files, output_folder.digests
         written = output_folder.changes.added + output_folder.changes.changed
         if output_folder.changes:
             # This moves first, so that after a kill the next run knows both the old files and the new.
@@ -74,40 +77,36 @@ class Staging:
             self.add(path, files[path], output_folder.first_missing(path))
         for path in output_folder.changes.changed:
             os.chmod(f"{self.folder}/new/{path}", stat.S_IMODE(os.lstat(f"{self.root}/{path}").st_mode))
-        self.update(OWNED, Owned(digests).encoded())
+        for path, content in output_folder.copies.items():
+            self.update(path, content, output_folder.first_missing(path))
+        if record:
+            self.update(OWNED, record.encoded())
+        else:
+            self._moves |= dict.fromkeys((MAPS, IGNORE, OWNED), False)
         folders = {path.rpartition("/")[0] for path in output_folder.claims.keys() - files.keys()}
         self._vacated = list(filter(output_folder.is_folder, folders))
 
-    def commit(self) -> None:
-        """Move the staged files into place, and undo the moves if one fails."""
-        done: list[tuple[str, str]] = []
-        try:
-            for number, (path, replaced) in enumerate(self._moves.items()):
-                place, new = f"{self.root}/{path}", f"{self.folder}/new/{path}"
-                if path == PENDING:  # it must never be absent, and it stays true after an undo
+    def move(self, done: list[tuple[str, str]]) -> None:
+        """Move the staged files into place, and add to `done` the renames that would undo that."""
+        for number, (path, replaced) in enumerate(self._moves.items()):
+            place, new = f"{self.root}/{path}", f"{self.folder}/new/{path}"
+            if path == PENDING:  # it must never be absent, and it stays true after an undo
+                os.replace(new, place)
+                continue
+            if os.path.lexists(place):
+                old = f"{self.folder}/{number}"
+                _back_up(place, old, stays=replaced and not os.path.isdir(new))
+                done.append((old, place))
+                if replaced:
                     os.replace(new, place)
-                    continue
-                if os.path.lexists(place):
-                    old = f"{self.folder}/{number}"
-                    _back_up(place, old, stays=replaced and not os.path.isdir(new))
-                    done.append((old, place))
-                    if replaced:
-                        os.replace(new, place)
-                elif replaced:
-                    os.rename(new, place)
-                    done.append((place, new))
-        except BaseException:
-            for origin, target in reversed(done):
-                with suppress(OSError):
-                    if os.path.isdir(target) and not os.path.islink(target):
-                        _remove(target)
-                    os.replace(origin, target)
-            raise
-        if self._vacated is not None:
-            self._finish(self._vacated)
+            elif replaced:
+                os.rename(new, place)
+                done.append((place, new))
 
-    def _finish(self, vacated: list[str]) -> None:
-        for folder in vacated:
+    def finish(self) -> None:
+        if self._vacated is None:
+            return
+        for folder in self._vacated:
             with suppress(OSError):
                 while folder:
                     os.rmdir(f"{self.root}/{folder}")
@@ -117,22 +116,42 @@ class Staging:
 
 
 @contextmanager
-def staged(root: str) -> Iterator[Staging]:
-    """Stage changes to `root`, and commit them if the block succeeds. The caller must hold `locked(root)`."""
-    own = f"{root}/{RECORDS_FOLDER}"
-    if os.path.islink(own) or os.path.isfile(own):
-        raise ConflictError("output_conflict", f"{own} is not a real folder.", "Move it away.")
-    staging = Staging(root)
-    _remove(staging.folder)
+def staged(roots: Sequence[str]) -> Iterator[list[Staging]]:
+    """Stage changes to folders, and commit all or none if the block succeeds. The caller holds their locks."""
+    for own in (f"{root}/{RECORDS_FOLDER}" for root in roots):
+        if os.path.islink(own) or os.path.isfile(own):
+            raise ConflictError("output_conflict", f"{own} is not a real folder.", "Move it away.")
+    stagings = list(map(Staging, roots))
     try:
-        os.makedirs(f"{staging.folder}/new")
-        if not os.path.lexists(f"{root}/{_IGNORE}"):
-            staging.add(_IGNORE, _IGNORED)
-        yield staging
-        staging.commit()
-    finally:
-        with suppress(OSError):
+        for staging in stagings:
             _remove(staging.folder)
+            os.makedirs(f"{staging.folder}/new")
+            if not os.path.lexists(f"{staging.root}/{IGNORE}"):
+                staging.add(IGNORE, _IGNORED)
+        yield stagings
+        _commit(stagings)
+    finally:
+        for staging in stagings:
+            with suppress(OSError):
+                _remove(staging.folder)
+                os.rmdir(f"{staging.root}/{RECORDS_FOLDER}")  # It is empty in a folder that was given up.
+
+
+def _commit(stagings: Sequence[Staging]) -> None:
+    """Move the staged files into place, and undo the moves if one fails."""
+    done: list[tuple[str, str]] = []
+    try:
+        for staging in stagings:
+            staging.move(done)
+    except BaseException:
+        for origin, target in reversed(done):
+            with suppress(OSError):
+                if os.path.isdir(target) and not os.path.islink(target):
+                    _remove(target)
+                os.replace(origin, target)
+        raise
+    for staging in stagings:
+        staging.finish()
 
 
 @contextmanager

@@ -3,8 +3,9 @@
 import os
 import stat
 from collections.abc import Iterable
+from functools import cached_property
 from hashlib import sha256
-from typing import get_args
+from typing import Literal, TypeAlias, get_args
 
 from msgspec import DecodeError, Struct, json
 
@@ -18,8 +19,17 @@ OWNED = f"{RECORDS_FOLDER}/files.json"
 SNAPSHOT = f"{RECORDS_FOLDER}/shape.json"
 PENDING = f"{RECORDS_FOLDER}/pending.json"
 """The file that records what unfinished runs may have written, as a list of hashes for each path."""
+EJECTED = f"{RECORDS_FOLDER}/ejected.json"
+"""The files that are the user's, each with the hash of the generated version that the user has seen.
+
+It is apart from `OWNED`, which merges often damage and `--force` then replaces.
+"""
+COPIES = f"{RECORDS_FOLDER}/ejected"
+
+EjectedState: TypeAlias = Literal["current", "changed", "removed", "missing"]
 
 _FORBIDDEN_PARTS = frozenset(("", ".", "..", ".git", RECORDS_FOLDER))
+_EDITED = "was edited by hand"
 _PACKAGE_FILES = frozenset(get_args(PackageFile))
 
 
@@ -32,13 +42,65 @@ class Changes(Struct, frozen=True):
         return bool(self.added or self.changed or self.removed)
 
 
-class Owned(Struct, frozen=True):
+class EjectedFile(Struct, frozen=True):
+    """A file that is the user's, and how it stands to what would be generated in its place."""
+
+    path: str
+    state: EjectedState
+
+    @property
+    def advice(self) -> str:
+        """What the user should know, in words that follow the file's name, or empty."""
+        return {
+            "changed": "is ejected, and what would be generated for it has changed. Bring it up to date with "
+            f"its copy in {COPIES} and `retinue eject` it again, or `retinue adopt` it.",
+            "removed": "is ejected, and would no longer be generated. Move it away or delete it.",
+            "missing": "is ejected, and is missing. Restore it, or `retinue adopt` it.",
+        }.get(self.state, "")
+
+
+class Owned(Struct, frozen=True, omit_defaults=True):
     """The record of an output folder's generated files: the hash of each, by path."""
 
     files: dict[str, str]
+    folders: tuple[str, ...] = ()
+    """The paths from here to the other folders that the generation writes to."""
+    output: str = ""
+    """In one of those folders, the path back to the output."""
+
+    @classmethod
+    def decoded(cls, content: bytes | None) -> "Owned":
+        """Return a record without its unsafe paths. A missing or damaged one is empty."""
+        try:
+            record = json.decode(content or b"", type=cls)
+        except (ValueError, RecursionError):
+            return cls({})
+        files = {path: digest for path, digest in record.files.items() if is_safe(path)}
+        return cls(files, record.folders, record.output)
 
     def encoded(self) -> bytes:
         return json.format(json.encode(self)) + b"\n"
+
+
+def read_ejected(root: str) -> dict[str, str]:
+    """Return a folder's ejected files, with their hashes. Raises `ValueError` if the record is damaged."""
+    if not os.path.lexists(place := f"{root}/{EJECTED}"):
+        return {}
+    content = (read_regular(place) or b"").removeprefix(b"\xef\xbb\xbf")
+    return {path: digest for path, digest in json.decode(content, type=Owned).files.items() if is_safe(path)}
+
+
+def ejected_paths(root: str) -> set[str]:
+    """Return a folder's ejected files, as far as its record can be read."""
+    try:
+        return set(read_ejected(root))
+    except (ValueError, RecursionError):
+        return set()
+
+
+def copy_of(path: str) -> str:
+    """Return where an ejected file's generated version is kept, under a name that no compiler picks up."""
+    return f"{COPIES}/{path}.txt"
 
 
 def is_safe(path: str) -> bool:
@@ -85,7 +147,12 @@ class OutputFolder:
         self._folders: dict[str, bool] = {"": os.path.isdir(root)}
         self.claims = self._read_claims()
         """The hashes that Retinue has recorded for each path, including those of unfinished runs."""
-        for path in released:
+        self.ejected: dict[str, EjectedState] = {}
+        self.copies: dict[str, bytes] = {}
+        """The generated versions of the ejected files, by the path at which they are kept."""
+        ejected = self._compare_ejected(files)
+        self.files = files = {path: content for path, content in files.items() if path not in ejected}
+        for path in (*released, *ejected):
             self.claims.pop(path, None)
         for path in sorted(self.claims.keys() - files.keys()):
             self._compare_stale(path)
@@ -94,6 +161,10 @@ class OutputFolder:
         renamed = {path.casefold() for path in self.changes.removed}
         for path, content in files.items():
             self._compare(path, content, path.casefold() in renamed)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {path: fingerprint(self.files[path]) for path in sorted(self.files)}
 
     def is_folder(self, folder: str) -> bool:
         """Return whether the path is a real folder that is reached through no link."""
@@ -116,6 +187,10 @@ class OutputFolder:
             hint = "Move that away." if self.obstacles else "Move that away, or discard it with --force."
             if not self.obstacles and not _PACKAGE_FILES.isdisjoint(found):
                 hint += " To keep a package's file as your own, list it in `package.own_files`."
+            elif EJECTED in found:
+                hint = "Repair it, since it says which files are yours."
+            elif _EDITED in found.values():
+                hint += " To keep an edited file as your own, run `retinue eject FILE`."
             raise ConflictError("output_conflict", message, hint)
 
     def _read_claims(self) -> dict[str, list[str]]:
@@ -133,6 +208,22 @@ class OutputFolder:
             except (DecodeError, UnicodeError, RecursionError):
                 self.conflicts[name] = "is damaged, perhaps by a merge"
         return {path: digests for path, digests in claims.items() if is_safe(path)}
+
+    def _compare_ejected(self, files: dict[str, bytes]) -> dict[str, str]:
+        try:
+            ejected = read_ejected(self.root)
+        except (ValueError, RecursionError):
+            self.obstacles[EJECTED] = "is damaged, perhaps by a merge"
+            return {}
+        for path, digest in ejected.items():
+            exists = os.path.lexists(f"{self.root}/{path}")
+            if path in files:
+                is_current = fingerprint(files[path]) == digest
+                self.ejected[path] = "missing" if not exists else "current" if is_current else "changed"
+                self.copies[copy_of(path)] = files[path]
+            elif exists:
+                self.ejected[path] = "removed"
+        return ejected
 
     def _compare_stale(self, path: str) -> None:
         if self.is_folder(path.rpartition("/")[0]):
@@ -171,4 +262,4 @@ class OutputFolder:
         if path not in self.claims:
             self.conflicts[path] = "was not generated"
         elif present and fingerprint(present) not in self.claims[path]:  # a power cut can empty a file
-            self.conflicts[path] = "was edited by hand"
+            self.conflicts[path] = _EDITED

@@ -1,7 +1,7 @@
 """The manifest as it is written: the engine's part, with what only the host knows."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from msgspec import Struct
@@ -10,7 +10,7 @@ from retinue.codegen.document.issues import Issue
 from retinue.codegen.engine.manifest import GeneratorInfo, Library, Outcome
 from retinue.codegen.runner.execution import Result
 from retinue.codegen.runner.jobs import Confinement
-from retinue.codegen.runner.ownership import Changes
+from retinue.codegen.runner.ownership import Changes, EjectedFile
 
 Results = dict[str, dict[str, dict[str, dict[str, Outcome]]]]
 
@@ -70,13 +70,14 @@ class Report(Stamp, frozen=True, kw_only=True):
     mappings: list[Origin]
     libraries: list[Library] = []
     """The libraries that the output needs."""
+    ejected: list[EjectedFile] = []
 
     @property
     def failed(self) -> bool:
         return any(issue.level == "error" for issue in self.issues)
 
 
-def report(stamp: Stamp, result: Result, changes: Changes, *, cached: bool) -> Report:
+def report(stamp: Stamp, result: Result, changes: Changes, *, cached: bool, ejected: Sequence[EjectedFile] = ()) -> Report:
     manifest = result.artifacts.manifest
     previews: dict[str, dict[str, str]] = {}
     for each in manifest.mappings:
@@ -91,6 +92,7 @@ def report(stamp: Stamp, result: Result, changes: Changes, *, cached: bool) -> R
         libraries=manifest.libraries,
         issues=manifest.issues,
         changes=changes,
+        ejected=list(ejected),
         files={path: len(content) for path, content in result.artifacts.files.items()},
         results={stamp.trace_id: {stamp.span_id: manifest.results}},
         previews=previews,

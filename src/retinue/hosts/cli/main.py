@@ -52,6 +52,8 @@ _MODULES = {
     "convert": "convert",
     "diff": "diff",
     "trace": "trace",
+    "eject": "eject",
+    "adopt": "eject",
     "sync": "sync",
     "serve": "serve",
     "tokens": "tokens",

@@ -130,7 +130,7 @@ def workspace_targets(
         settings = replace(api.settings(maps=maps), options=merged(api.options, given))
         output = _relative_path((workspace.root / api.output).resolve())
         task = replace(task_of(catalog, api.generators, settings), snapshot=True)
-        target = Target(source, task, output, scope, inputs=inputs)
+        target = Target(source, task, output, scope, inputs=inputs, prefixes=_prefixes(api))
         targets[name] = _with_plugins(target, catalog, scope.is_trusted)
     if not targets:
         hint = "Run `retinue init`, add one, or run `retinue generate SCHEMA -g GENERATOR -o OUTPUT`."
@@ -144,9 +144,8 @@ def confined_target(
     """Return a target with absolute paths, whose user generators run only if the kernel confines them."""
     source = located(scope.folder, api.location)
     output = os.path.realpath(os.path.join(scope.folder, api.output))
-    target = Target(
-        source, task_of(catalog, api.generators, api.settings(maps=maps)), output, scope, inputs=inputs
-    )
+    task = task_of(catalog, api.generators, api.settings(maps=maps))
+    target = Target(source, task, output, scope, inputs=inputs, prefixes=_prefixes(api))
     return _with_plugins(target, catalog, lambda: False)
 
 
@@ -180,6 +179,10 @@ def merged(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
 def task_of(catalog: "GeneratorCatalog", generators: Sequence[str], settings: EngineSettings) -> Generate:
     names = sorted({catalog.resolve(name) or name for name in generators})
     return Generate(tuple(names), settings, tuple(filter(catalog.is_installed, names)))
+
+
+def _prefixes(api: "ApiSettings") -> tuple[str, ...]:
+    return api.layout.prefixes if api.layout else ()
 
 
 def _with_plugins(target: Target, catalog: "GeneratorCatalog", is_trusted: Callable[[], bool]) -> Target:

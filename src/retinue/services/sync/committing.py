@@ -9,10 +9,11 @@ from pathlib import Path, PurePosixPath
 
 from msgspec import Struct
 
+from retinue.codegen.runner.output import IGNORE
 from retinue.codegen.runner.ownership import OWNED
 from retinue.core.errors import RetinueError, UsageError
 from retinue.services.context.git import Git, null_terminated
-from retinue.services.sync.generated.baseline import owned_files
+from retinue.services.sync.generated.baseline import committed_records
 from retinue.services.sync.generated.protected_files import ProtectedFiles
 from retinue.services.sync.spec import ApiPaths
 from retinue.system.scratch import scratch_folder
@@ -163,9 +164,10 @@ def _removed_generated_files(git: Git, api_paths: Sequence[ApiPaths]) -> Iterabl
     """Yield the last commit's generated files that no longer exist, so that the commit deletes them."""
     for api in api_paths:
         output = os.path.relpath(os.path.realpath(git.folder / api.output), git.folder)
-        record = git.query("cat-file", "blob", f"HEAD:./{output}/{OWNED}") or ""
-        paths = (os.path.normpath(f"{output}/{path}") for path in owned_files(os.fsencode(record)))
-        yield from (path for path in paths if not os.path.lexists(git.folder / path))
+        for prefix, record in committed_records(str(git.folder / output), git).items():
+            names = (*record.files, OWNED, IGNORE) if prefix else record.files
+            paths = (os.path.normpath(f"{output}/{prefix}{name}") for name in names)
+            yield from (path for path in paths if not os.path.lexists(git.folder / path))
 
 
 def _replay_edit(top: Git, before: str, after: str | None, onto: str | None) -> str:

@@ -15,7 +15,9 @@ from retinue.tools.workspace.paths import WorkspacePath, locate
 from retinue.tools.workspace.protection import locate_writable
 
 _FILE_LIST = ".retinue/files.json"
-_RECORDS = re.compile(r"\.retinue/((files|manifest|pending)\.json$|\.gitignore$|(maps|staging)/)", re.I)
+_RECORDS = re.compile(
+    r"\.retinue/((files|manifest|pending|ejected)\.json$|\.gitignore$|(maps|staging|ejected)/)", re.I
+)
 
 
 def locate_editable(given: str, context: ToolContext, passages: Sequence[Passage] = ()) -> WorkspacePath:

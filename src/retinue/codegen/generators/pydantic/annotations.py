@@ -45,6 +45,7 @@ _SOURCES = {
     name: template(__file__, f"{name}.txt")
     for name in ("_types.py", "_fields.py", "_checks.py", "_own.py", "files.py")
 } | {"_formats.py": f"# {BANNER}\n" + template(__file__, "_formats.py")}
+RUNTIME_FILES = tuple(_SOURCES)
 _NEEDS = {
     "_types.py": ("_fields.py",),
     "_checks.py": ("_fields.py", "_types.py"),

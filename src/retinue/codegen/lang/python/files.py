@@ -1,5 +1,6 @@
 """The imports of Python modules, and packages that import each name on first use."""
 
+import keyword
 import re
 import sys
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from retinue.codegen.lang.python.syntax import INDENT
 from retinue.codegen.lang.text import BANNER, indented, relative_folder
 
 if TYPE_CHECKING:
+    from retinue.codegen.engine.distribution import Redirect
     from retinue.codegen.engine.packaging import Packager
 
 _IMPORT = r"(?m)^ *(?:from(?= \S+ import )|import(?= \S+(?: as \w+)?(?:$|  #))) (\w[\w.]*)"
@@ -44,6 +46,17 @@ def __dir__() -> list[str]:
 class Python:
     separator = "\n\n\n"
     libraries = PYTHON
+    package_marker = "__init__.py"
+
+    def is_import_name(self, name: str) -> bool:
+        parts = name.split(".")
+        is_valid = all(part.isidentifier() and not keyword.iskeyword(part) for part in parts)
+        return is_valid and parts[0] not in sys.stdlib_module_names
+
+    def redirected(self, path: str, source: str, redirect: "Redirect") -> str:
+        from retinue.codegen.lang.python.redirection import redirected
+
+        return redirected(path, source, redirect)
 
     def imported_by(self, source: str) -> list[str]:
         return re.findall(_IMPORT, source)

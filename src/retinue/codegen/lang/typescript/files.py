@@ -1,5 +1,6 @@
 """The imports of TypeScript modules, and the index of a folder."""
 
+import posixpath
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -14,15 +15,32 @@ from retinue.codegen.lang.text import BANNER, listed, relative_folder
 from retinue.codegen.lang.typescript.syntax import INDENT
 
 if TYPE_CHECKING:
+    from retinue.codegen.engine.distribution import Redirect
     from retinue.codegen.engine.packaging import Packager
 
 _IMPORT = r"""(?m)^(?:import|export|})(?:[^\n"'=]* from)? ["']([^."'][^"']*)["']"""
+_RELATIVE_IMPORT = r"""(?m)^((?:import|export|})(?:[^\n"'=]* from)? ["'])(\.[^"'\n]*)"""
+_IMPORT_NAME = r"(?a)[@#~$\w][@#~$\w.-]*(?:/[\w-][\w.-]*)*"
 _SOURCES = (".ts", ".tsx")
 
 
 class TypeScript:
     separator = "\n\n"
     libraries = TYPESCRIPT
+    package_marker = ""
+
+    def is_import_name(self, name: str) -> bool:
+        return bool(re.fullmatch(_IMPORT_NAME, name))
+
+    def redirected(self, path: str, source: str, redirect: "Redirect") -> str:
+        def statement(found: re.Match[str]) -> str:
+            place = redirect(posixpath.normpath(posixpath.join(posixpath.dirname(path), found[2])))
+            if not place:
+                return found[0]
+            name, below = place
+            return found[1] + (below if below.startswith("../") else f"{name or '.'}/{below}")
+
+        return re.sub(_RELATIVE_IMPORT, statement, source)
 
     def imported_by(self, source: str) -> list[str]:
         return re.findall(_IMPORT, source)

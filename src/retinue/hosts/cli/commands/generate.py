@@ -179,6 +179,9 @@ def _describe(report: "Report", check: bool) -> None:
     from retinue.core.wording import counted
 
     tell_issues(report.issues)
+    outdated = [one for one in report.ejected if one.advice]
+    for line in abridged_lines(f"{_joined(report, one.path)} {one.advice}" for one in outdated):
+        tell(visible_line(line))
     changes = {kind: getattr(report.changes, kind) for kind in report.changes.__struct_fields__}
     if report.aborted:
         state = "nothing was generated"
@@ -187,7 +190,7 @@ def _describe(report: "Report", check: bool) -> None:
     elif check:
         labels = {"added": "missing", "changed": "differs", "removed": "stale"}
         for line in abridged_lines(
-            f"{labels[kind]}: {path}" for kind, paths in changes.items() for path in paths
+            f"{labels[kind]}: {_joined(report, path) if path.startswith('../') else path}" for kind, paths in changes.items() for path in paths
         ):
             emit(visible_line(line))
         state = "out of date"
@@ -197,6 +200,11 @@ def _describe(report: "Report", check: bool) -> None:
     levels = Counter(issue.level for issue in report.issues)
     problems = [counted(levels[level], level) for level in ("error", "warning") if levels[level]]
     emit(visible_line(", ".join([f"{report.output}: {state}", *problems])))
+
+
+def _joined(report: "Report", path: str) -> str:
+    """Return a path from the output, which may lead to another folder, as one from the current folder."""
+    return os.path.relpath(f"{report.output}/{path}") if path.startswith("../") else f"{report.output}/{path}"
 
 
 def _name_libraries(report: "Report", *, is_package: bool) -> None:
@@ -215,7 +223,7 @@ def _combined(reports: dict[str, "Report"]) -> dict[str, object]:
     manifests = list(reports.values())
     trace = manifests[0].trace_id
     return {
-        "files": {f"{each.output}/{path}": size for each in manifests for path, size in each.files.items()},
+        "files": {_joined(each, path): size for each in manifests for path, size in each.files.items()},
         "results": {trace: {each.span_id: each.results[trace][each.span_id] for each in manifests}},
         "issues": [issue for each in manifests for issue in each.issues],
         "apis": reports,

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from retinue.codegen.runner.maps import mapped_outputs, trace_item, trace_line
+from retinue.codegen.runner.outputs import recorded_folders
 from retinue.config.workspace import Workspace
 from retinue.core.errors import NotFoundError
 from retinue.hosts.cli.output import emit, emit_json, emit_table, json_option
@@ -40,7 +41,7 @@ def trace(place: str | None, model: str | None, output: Path | None, as_json: bo
 
 def _trace_model(model: str, output: Path | None, as_json: bool) -> None:
     top = Workspace.find(Path()).root
-    roots = [output] if output else list(mapped_outputs(top))
+    roots = list(map(Path, recorded_folders(str(output))) if output else mapped_outputs(top))
     if not roots:
         hint = "Run `retinue generate` with --maps, or name the output with -o."
         raise NotFoundError("map_not_found", f"There are no maps in {top}.", hint)

@@ -75,6 +75,8 @@ EXAMPLES = {
     "convert": "retinue convert swagger.json -o openapi.yaml",
     "diff": "retinue diff main:openapi.yaml openapi.yaml --fail-on breaking",
     "trace": "retinue trace gen/zod/models/pet.ts:12",
+    "eject": "retinue eject gen/forms/add-pet.tsx",
+    "adopt": "retinue adopt gen/forms/add-pet.tsx",
     "sync": "retinue sync --fix coder --allow write --allow exec",
     "serve": "retinue serve --port 8080",
     "tokens create": "retinue tokens create ci --scope run --days 90",

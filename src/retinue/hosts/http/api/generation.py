@@ -11,7 +11,8 @@ from retinue.codegen.document.sources import Sources
 from retinue.codegen.engine.settings import EngineSettings, Filter, Package
 from retinue.codegen.limits import SCHEMA_DEPTH
 from retinue.codegen.runner.jobs import Convert
-from retinue.codegen.runner.maps import MAPS, build_maps
+from retinue.codegen.runner.maps import build_maps
+from retinue.codegen.runner.output import MAPS
 from retinue.codegen.runner.report import Report
 from retinue.core.errors import UsageError
 from retinue.core.schema_registry import Generation

@@ -1,5 +1,7 @@
 """Records a workspace's own `[apis.*]` in the registry."""
 
+from msgspec.structs import replace
+
 from retinue.codegen.runner.catalog import GeneratorCatalog
 from retinue.codegen.runner.gather import FetchScope, gather
 from retinue.codegen.runner.report import Report
@@ -27,6 +29,7 @@ async def record_api(app: AppContext, workers: WorkerPool, name: str) -> Report:
         message = "The server fetches nothing, and runs no command."
         raise UsageError("unsupported", message, "Upload that schema instead.")
     scope, inputs = FetchScope(root, lambda: False), api_inputs(root, api, app.environ)
+    api = replace(api, outputs={})  # A stored generation is one folder.
     target = confined_target(GeneratorCatalog(root), api, scope, inputs, maps=False)
     sources = await run_to_completion(gather, target.source, scope, None, inputs)
     upload = await schemas.add_version(app, workers, name, sources, allow_errors=True)

@@ -153,7 +153,7 @@ class Access:
             )
             with ExitStack() as resources:
                 result, cached = runner.attempt(target, resources)
-            return target, with_safe_paths(result), cached
+            return target, with_safe_paths(result, target.prefixes), cached
 
         with self.as_tool_errors():
             if isinstance(api.source, SourceCommand):

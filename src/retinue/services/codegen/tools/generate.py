@@ -6,23 +6,17 @@ from collections.abc import Iterator
 from functools import partial
 
 from retinue.codegen.engine.manifest import Artifacts
-from retinue.codegen.runner.generation import Runner
+from retinue.codegen.runner.generation import Runner, Target
 from retinue.codegen.runner.output import MANIFEST
-from retinue.codegen.runner.ownership import (
-    OWNED,
-    Changes,
-    OutputFolder,
-    Owned,
-    fingerprint,
-    read_regular,
-    with_plain_line_ends,
-)
+from retinue.codegen.runner.outputs import Outputs, folder_at
+from retinue.codegen.runner.ownership import OWNED, read_regular, with_plain_line_ends
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.report import Stamp
 from retinue.config.repository import ApiSettings
 from retinue.core.digests import digest
 from retinue.core.errors import suggest
 from retinue.core.permissions.effects import Capability, Effect, FileChange
+from retinue.core.permissions.policy import Decision
 from retinue.core.ports.tools import GENERATE, Action, Output, ToolError
 from retinue.core.runs.events import FileChanged
 from retinue.services.codegen.tools.access import Access, combined_effect
@@ -39,9 +33,11 @@ def plan_generation(access: Access, name: str, *, check: bool) -> Action:
     apis = _chosen(access, name)
     capability = Capability.READ if check else Capability.WRITE
     access.granted = parts = [
-        need for api in apis.values() for need in (*access.needs(api), access.effect(capability, api.output))
+        need
+        for api in apis.values()
+        for need in (*access.needs(api), *(access.effect(capability, folder) for folder in api.folders))
     ]
-    routes = [f"{api.output} from {public_name(api.location)}" for api in apis.values()]
+    routes = [f"{', '.join(api.folders)} from {public_name(api.location)}" for api in apis.values()]
     effect = combined_effect(GENERATE, f"{'check' if check else 'generate'} {list_names(routes)}", parts)
 
     async def perform() -> Output:
@@ -79,27 +75,35 @@ async def _generate(access: Access, api: ApiSettings, check: bool) -> Output:
     # `trace` fetches and runs nothing, so it could not make the maps of such a schema later.
     fetches = any({Capability.NETWORK, Capability.EXEC} & {*need.capabilities} for need in access.granted)
     target, result, cached = await access.produce(api, fetch=True, maps=fetches and not check)
-    output, files = os.path.relpath(target.output, access.root), result.artifacts.files
-    if access.effect(Capability.READ if check else Capability.WRITE, target.output) not in access.granted:
+    output, capability = os.path.relpath(target.output, access.root), Capability.READ if check else Capability.WRITE
+    folders = [folder_at(target.output, prefix) for prefix in ("", *target.prefixes)]
+    if any(access.effect(capability, folder) not in access.granted for folder in folders):
         raise ToolError("changed", "It now leads to another folder, so nothing was generated.")
     with access.as_tool_errors():
         changes = None
         if not check:
-            _require_writable(access, output, [OWNED, MANIFEST], records=True)
+            _require_writable(access, output, [MANIFEST], records=True)
         if not check and not result.artifacts.manifest.aborted:
-            changes = await run_abandonable(lambda: _plan_changes(access, output, result.artifacts))
-            await _record_for_undo(access, output, changes, files)
+            outputs = await run_abandonable(lambda: _plan(access, runner, target, result.artifacts))
+            changes = outputs.changes
+            await _record_for_undo(access, output, outputs)
         report = await run_to_completion(lambda: runner.deliver(target, stamp, result, cached, changes))
     return await run_abandonable(lambda: summarise(access, api, report, check, app.config.formatters))
 
 
-def _plan_changes(access: Access, output: str, artifacts: Artifacts) -> Changes:
+def _plan(access: Access, runner: Runner, target: Target, artifacts: Artifacts) -> Outputs:
     """Return the changes that writing would make, or raise if any is a conflict or is not allowed."""
-    folder = OutputFolder(os.path.normpath(f"{access.root}/{output}"), artifacts.files, artifacts.released)
-    folder.refuse_conflicts(force=False)
-    changes = folder.changes
-    _require_writable(access, output, [*changes.added, *changes.changed, *changes.removed])
-    return changes
+    with runner.compare(target, artifacts) as outputs:
+        outputs.refuse_conflicts(force=False)
+    for prefix, folder in outputs.folders.items():
+        name, changes = os.path.relpath(folder.root, access.root), folder.changes
+        need = access.effect(Capability.WRITE, folder.root)
+        if outputs.record(prefix) is None and access.policy.decide(need) is not Decision.ALLOW:
+            message = f"Nothing was written, because the code in {name} would have to be removed."
+            raise ToolError("denied", f"{message} Have the user run `retinue generate`.")
+        _require_writable(access, name, [OWNED, *folder.copies], records=True)
+        _require_writable(access, name, [*changes.added, *changes.changed, *changes.removed])
+    return outputs
 
 
 def _require_writable(access: Access, output: str, paths: list[str], *, records: bool = False) -> None:
@@ -121,17 +125,14 @@ def _require_writable(access: Access, output: str, paths: list[str], *, records:
         raise ToolError("denied", f"{message} Do not try it another way.")
 
 
-async def _record_for_undo(access: Access, output: str, changes: Changes, files: dict[str, bytes]) -> None:
+async def _record_for_undo(access: Access, output: str, outputs: Outputs) -> None:
     """Record the changes before they are written, so that a crash midway can be undone too."""
     journal = access.journal
     deadline = Deadline(math.inf)
     facts = []
-    owned = await run_abandonable(lambda: Owned({path: fingerprint(files[path]) for path in sorted(files)}))
-    for path, content in _contents(changes, files, owned.encoded()):
+    for path, content in await run_abandonable(lambda: list(_contents(outputs))):
         name = os.path.normpath(f"{output}/{path}")
         previous = read_regular(f"{access.root}/{name}")
-        if path == OWNED and with_plain_line_ends(previous or b"") == content:
-            continue
         before = backup = None
         if previous is not None:
             redacted = journal.app.secrets.hide_in_file(previous)
@@ -145,7 +146,12 @@ async def _record_for_undo(access: Access, output: str, changes: Changes, files:
         journal.record(*facts)
 
 
-def _contents(changes: Changes, files: dict[str, bytes], owned: bytes) -> Iterator[tuple[str, bytes | None]]:
-    yield from ((path, None) for path in changes.removed)
-    yield from ((path, files[path]) for path in changes.added + changes.changed)
-    yield OWNED, owned
+def _contents(outputs: Outputs) -> Iterator[tuple[str, bytes | None]]:
+    """Yield each file that will change, by its path from the output, with its new content if it has any."""
+    for prefix, folder in outputs.folders.items():
+        changes, record = folder.changes, outputs.record(prefix)
+        yield from ((prefix + path, None) for path in changes.removed)
+        yield from ((prefix + path, folder.files[path]) for path in changes.added + changes.changed)
+        for path, content in {**folder.copies, OWNED: record.encoded() if record else None}.items():
+            if with_plain_line_ends(read_regular(f"{folder.root}/{path}") or b"") != content:
+                yield prefix + path, content

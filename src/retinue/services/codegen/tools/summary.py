@@ -29,6 +29,8 @@ def summarise(
     lines += [
         f"{_DRIFT[kind] if check else kind.title()}: {list_names(paths)}." for kind, paths in changes.items()
     ]
+    outdated = [one for one in report.ejected if one.advice][: limits.SHOWN_ITEMS]
+    lines += [f"{one.path} {one.advice}" for one in outdated]
 
     issues = [issue for level in _LEVELS for issue in report.issues if issue.level == level]
     shown = issues[: limits.SHOWN_ITEMS]

@@ -40,10 +40,10 @@ class Tracer:
         self._output = output
         self.api: ApiSettings | None = None
         with suppress(ToolError):
-            apis = access.apis.values()
-            self.api = next(
-                (api for api in apis if (access.context.root / api.output).resolve() == output), None
-            )
+            for api in access.apis.values():
+                folders = [(access.context.root / folder).resolve() for folder in api.folders]
+                if output in folders:
+                    self.api, self._output = api, folders[0]
 
     async def trace_file(self, file: Path, position: Position | None) -> str:
         """Describe where a line, or else the whole file, came from, and what to change."""
@@ -68,7 +68,7 @@ class Tracer:
     def _describe(
         self, file: Path, position: Position | None, found: Provenance | None, fresh: Artifacts | None
     ) -> str:
-        path, name = file.relative_to(self._output).as_posix(), self._name(file)
+        path, name = os.path.relpath(file, self._output), self._name(file)
         if fresh and path in fresh.files:
             definitions = sidecar_of(fresh, path).definitions
             found = _trace_regenerated(fresh, path, file, position) if position else None
@@ -125,7 +125,7 @@ class Tracer:
             recorded = self._recorded()
             known |= {each.item for each in recorded}
             found = [(each, None) for each in recorded if each.item == name]
-        found = [(each, line) for each, line in found if self._access.may_read(str(self._output / each.path))]
+        found = [one for one in found if self._access.may_read(self._name(self._output / one[0].path))]
         places = describe_locations(
             self._access, self.api, [each.pointer for each, _ in found[: limits.SHOWN_ITEMS]]
         )

@@ -5,6 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from retinue.codegen.runner.outputs import recorded_folders
 from retinue.codegen.runner.ownership import RECORDS_FOLDER
 from retinue.services.context.git import Git
 from retinue.services.fixing.suspects import Flag
@@ -26,7 +27,8 @@ class SyncEdits:
         self._git = git
         self._protected = protected
         self._settings = settings
-        own = [git.folder / api.output / RECORDS_FOLDER for api in settings.paths]
+        outputs = (folder for api in settings.paths for folder in recorded_folders(str(git.folder / api.output)))
+        own = [f"{folder}/{RECORDS_FOLDER}" for folder in outputs]
         written = filter(None, [*own, settings.options.report])
         self._tree = WorkingTree(
             git, [os.path.relpath(os.path.realpath(path), git.folder) for path in written]

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from retinue.codegen.runner.outputs import recorded
 from retinue.services.fixing.scripts import check_programs
 from retinue.services.fixing.suspects import (
     Flag,
@@ -20,7 +21,11 @@ def flags(
     root: Path, settings: SyncSettings, protected: ProtectedFiles, inventory: Inventory, changes: Digests
 ) -> list[Flag]:
     commands = set(check_programs(settings.checks.values()))
-    outputs = tuple(f"{os.path.normpath(api.output)}/" for api in settings.paths)
+    outputs = tuple(
+        os.path.normpath(f"{api.output}/{prefix}") + "/"
+        for api in settings.paths
+        for prefix in recorded(str(root / api.output))
+    )
     found = []
     for path, content in changes.items():
         verb = "deleted" if content is None else "changed" if path in inventory else "added"

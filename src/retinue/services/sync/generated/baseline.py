@@ -5,15 +5,14 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import DecodeError, Struct, json, msgpack
+from msgspec import DecodeError, Struct, msgpack
 
 from retinue.codegen.runner.output import locked
+from retinue.codegen.runner.outputs import recorded, recorded_files
 from retinue.codegen.runner.ownership import (
-    OWNED,
     RECORDS_FOLDER,
     SNAPSHOT,
     Owned,
-    is_safe,
     read_regular,
     with_plain_line_ends,
 )
@@ -42,18 +41,19 @@ class Baseline(Struct, frozen=True):
     """The names that each file defines. They are recorded only when the API is about to change."""
 
 
-def owned_files(record: bytes | None) -> dict[str, str]:
-    """Return the files that an output folder's ownership record names, with their hashes."""
-    try:
-        files = json.decode(record or b"", type=Owned).files
-    except ValueError:
-        return {}
-    return {path: content for path, content in files.items() if is_safe(path)}
+def committed_records(output: str, git: Git) -> dict[str, Owned]:
+    """Return the records of an output's folders in the last commit, by prefix."""
+    start = os.path.relpath(os.path.realpath(output), os.path.realpath(git.folder))
+
+    def read(path: str) -> bytes:
+        return os.fsencode(git.query("cat-file", "blob", f"HEAD:./{start}/{path}") or "")
+
+    return recorded(output, read)
 
 
 def current(output: str) -> Baseline:
     """Return a baseline for the output as it is now."""
-    files = owned_files(read_regular(f"{output}/{OWNED}"))
+    files = recorded_files(recorded(output))
     present = {path: content for path, content in files.items() if os.path.lexists(f"{output}/{path}")}
     return Baseline(_snapshot(output), present)
 
@@ -102,7 +102,7 @@ def _from_last_commit(output: str, git: Git) -> Baseline | None:
     with suppress(RetinueError):
         snapshot = with_plain_line_ends(git("cat-file", "blob", f"HEAD:./{SNAPSHOT}"))
         if snapshot != now:
-            return Baseline(snapshot, owned_files(git("cat-file", "blob", f"HEAD:./{OWNED}")))
+            return Baseline(snapshot, recorded_files(committed_records(output, git)))
     return None
 
 

@@ -12,11 +12,11 @@ from retinue.codegen.runner.errors import UnavailableError
 from retinue.codegen.runner.gather import FetchScope, gather, graphql_files
 from retinue.codegen.runner.inputs import COMMAND, Inputs
 from retinue.codegen.runner.output import MANIFEST
-from retinue.codegen.runner.ownership import OWNED, RECORDS_FOLDER, read_regular
+from retinue.codegen.runner.outputs import folder_at, recorded
+from retinue.codegen.runner.ownership import COPIES, RECORDS_FOLDER
 from retinue.codegen.runner.places import is_url
 from retinue.config.workspace import SETTINGS_FILE
 from retinue.core.errors import RetinueError
-from retinue.services.sync.generated.baseline import owned_files
 from retinue.services.sync.spec import ApiPaths
 from retinue.system.files import current_digest
 
@@ -85,11 +85,12 @@ def _schema_files(root: Path, api: ApiPaths) -> list[Path]:
 
 
 def _generated_files(output: Path) -> Iterator[Path]:
-    yield from (output / path for path in owned_files(read_regular(str(output / OWNED))))
-    # Every generation writes the manifest anew.
-    yield from (
-        path for path in (output / RECORDS_FOLDER).glob("*") if path.is_file() and path != output / MANIFEST
-    )
+    for prefix, record in recorded(str(output)).items():
+        folder = Path(folder_at(str(output), prefix))
+        yield from (folder / path for path in record.files)
+        records = (*(folder / RECORDS_FOLDER).glob("*"), *(folder / COPIES).rglob("*"))
+        # Every generation writes the manifest anew.
+        yield from (path for path in records if path.is_file() and path != folder / MANIFEST)
 
 
 def _digests(root: Path, paths: Iterable[Path]) -> Digests:

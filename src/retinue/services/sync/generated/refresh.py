@@ -41,22 +41,28 @@ def refresh(
     sources = cache(lambda: SourceFiles(root, environ))
     reports = []
     for name, (manifest, error) in outcomes.items():
-        output = targets[name].output
+        output, ejected = targets[name].output, manifest.ejected if manifest else []
+        folder = _output_prefix(root, output)
         report = ApiReport(name=name)
         if before := baseline.load(output):
             after = baseline.current(output)
+            own = {one.path for one in ejected}
+            before = replace(before, files={path: one for path, one in before.files.items() if path not in own})
             report = assess(
                 name,
-                _output_prefix(root, output),
+                folder,
                 before,
                 after,
                 manifest.mappings if manifest else [],
                 sources,
                 partial(_documents, targets[name]),
+                targets[name].task.settings.layout,
             )
             if (before.snapshot, before.files) == (after.snapshot, after.files):
                 baseline.accept(output)
-        reports.append(replace(report, error=error))
+        outdated = [replace(one, path=os.path.normpath(folder + one.path)) for one in ejected if one.advice]
+        left_out = replace(report.left_out, ejected=len(outdated[limits.REPORTED_FILES :]))
+        reports.append(replace(report, error=error, ejected=tuple(outdated[: limits.REPORTED_FILES]), left_out=left_out))
     return reports
 
 
@@ -101,7 +107,7 @@ def drift(
         lines += _errors(_source(runner, target), manifest.issues)
         folder = _output_prefix(root, target.output)
         for kind, word in (("added", "missing"), ("changed", "differs"), ("removed", "stale")):
-            lines += [f"{word}: {folder}{path}" for path in getattr(manifest.changes, kind)]
+            lines += [f"{word}: {os.path.normpath(folder + path)}" for path in getattr(manifest.changes, kind)]
     return lines
 
 

@@ -1,9 +1,11 @@
 """Builds one API's report: what changed, which definitions that touches, and which lines use them."""
 
+import posixpath
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from retinue.codegen.engine.settings import Layout
 from retinue.codegen.evolution.comparison import differences
 from retinue.codegen.evolution.findings import Difference
 from retinue.codegen.evolution.shapes import ApiShape
@@ -37,6 +39,7 @@ def assess(
     origins: Sequence[Origin],
     sources: Callable[[], SourceFiles],
     documents: Callable[[], dict[str, bytes]] = dict,
+    layout: Layout | None = None,
 ) -> ApiReport:
     """Build one API's report. `folder` is the output's path from the root, with a trailing slash."""
     kinds = {
@@ -44,7 +47,7 @@ def assess(
         for path in sorted({*before.files, *after.files})
         if (one := _changed_file(path, before, after))
     }
-    files = tuple(ChangedFile(folder + path, kind) for path, kind in kinds.items())
+    files = tuple(ChangedFile(posixpath.normpath(folder + path), kind) for path, kind in kinds.items())
     report = ApiReport(name=name, files=files)
     if before.snapshot and before.snapshot == after.snapshot:
         return _bounded(report)
@@ -56,7 +59,7 @@ def assess(
     except RetinueError as error:
         return _bounded(replace(report, compared=False, notes=(str(error),)))
     definitions = {*_touched_definitions(found, origins), *_removed_definitions(found, old, before, origins)}
-    touched = [replace(one, path=folder + one.path) for one in definitions if one.path in kinds]
+    touched = [replace(one, path=posixpath.normpath(folder + one.path)) for one in definitions if one.path in kinds]
     report = replace(report, definitions=tuple(sorted(touched, key=lambda one: (one.path, one.name))))
     if old.roots and new.roots and found:
         # Generating has already reported the files that cannot be parsed.
@@ -64,8 +67,8 @@ def assess(
     if old.edition < new.edition:
         report = replace(report, notes=(_OLD_SNAPSHOT,))
     if any(map(affects_code, found)):
-        generated = [folder + path for path in {*before.files, *after.files}]
-        search = find_uses(old, new, found, sources(), folder.rstrip("/"), generated)
+        generated = [posixpath.normpath(folder + path) for path in {*before.files, *after.files}]
+        search = find_uses(old, new, found, sources(), folder.rstrip("/"), generated, layout)
         places = search.places
         # What this repository uses comes first, so that it is never what is left out.
         used = {id(one) for _, one in places}

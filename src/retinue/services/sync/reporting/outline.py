@@ -76,6 +76,8 @@ def _api_sections(api: ApiReport) -> Iterator[Section]:
     ]
     yield Section(("Hand-written lines that use what changed",), uses, left_out.uses)
     yield unproven_section(api)
+    ejected = [Item((Quoted(one.path), f" {one.advice}")) for one in api.ejected]
+    yield Section(("Ejected files to look at",), ejected, left_out.ejected)
     others = [change_item(one) for one in api.changes if not one.breaks]
     yield Section(("Other changes",), others, left_out.changes - left_out.breaking)
     names: dict[str, list[str]] = {}

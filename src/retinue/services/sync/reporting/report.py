@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from retinue.codegen.evolution.changes import BrokenOperation, Change
+from retinue.codegen.runner.ownership import EjectedFile
 from retinue.services.fixing.checks import Check
 from retinue.services.fixing.suspects import Flag
 from retinue.services.sync.uses.removed import DoubtKind
@@ -58,6 +59,7 @@ class LeftOut(Struct, frozen=True):
     broken_operations: int = 0
     files: int = 0
     definitions: int = 0
+    ejected: int = 0
     uses: int = 0
     unproven: int = 0
 
@@ -73,6 +75,8 @@ class ApiReport(Struct, frozen=True, kw_only=True):
     broken_operations: tuple[BrokenOperation, ...] = ()
     files: tuple[ChangedFile, ...] = ()
     definitions: tuple[ChangedDefinition, ...] = ()
+    ejected: tuple[EjectedFile, ...] = ()
+    """The ejected files that are out of step with what would be generated."""
     uses: tuple[Use, ...] = ()
     unproven: tuple[UnprovenPlace, ...] = ()
     """The places that are open, as of the agent's last round."""

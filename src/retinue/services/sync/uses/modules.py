@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from msgspec import DecodeError, Struct, json
 
+from retinue.codegen.engine.settings import Layout
 from retinue.services.sync.uses.sources import SourceFiles, language_of
 
 _INDEXES = ("__init__", "index")
@@ -26,8 +27,12 @@ class Modules:
     Each is `language:address`, where the address is a path without its extension, or a Kotlin package.
     """
 
-    def __init__(self, sources: SourceFiles, output: str, generated: Iterable[str]) -> None:
-        self._sources, self._output = sources, output
+    def __init__(self, sources: SourceFiles, output: str, generated: Iterable[str], layout: Layout | None) -> None:
+        self._sources = sources
+        outputs = layout.outputs.values() if layout else ()
+        self._outputs = {output, *(one.folder for one in outputs)}
+        self._named = sorted({(one.name, one.folder) for one in outputs if one.name}, reverse=True)
+        """The import names of the generators' folders. Of two that begin alike, the longer is first."""
         generated = list(generated)
         manifest = posixpath.join(output, "package.json")
         self._entry_points = _entry_points(sources.content(manifest), output) if manifest in generated else {}
@@ -78,6 +83,8 @@ class Modules:
             return f"kotlin:{name}"
         if language == "typescript" and name in self._entry_points:
             return self._entry_points[name]
+        if module := self._in_named_folder(language, name):
+            return module
         if language == "python":
             level = len(name) - len(name.lstrip("."))
             start = "./" + "../" * (level - 1) if level else ""
@@ -110,10 +117,16 @@ class Modules:
             while folder:
                 folder = posixpath.dirname(folder)
                 by_folder[language, folder].append(path)
-        tops = {module for module in self.generated if module.count("/") <= self._output.count("/") + 1}
-        tops |= {f"{module.partition(':')[0]}:{self._output}" for module in tops} | self.generated_packages
+        depth = max(output.count("/") for output in self._outputs) + 1
+        tops = {module for module in self.generated if module.count("/") <= depth}
+        starts = (*self._outputs, *(name for name, _ in self._named))
+        tops |= {f"{module.partition(':')[0]}:{start}" for module in tops for start in starts}
+        tops |= self.generated_packages
         tops |= {f"typescript:{name}" for name in self._entry_points}
         pending = [path for module in tops for path in by_word.pop(_import_word(module), ())]
+        # An ejected file imports its neighbours by their names alone.
+        folders = {posixpath.dirname(module) for module in self.generated} - {""}
+        pending += [path for module, paths in self.files.items() if posixpath.dirname(module) in folders for path in paths]
         found: set[str] = set()
         while pending:
             path = pending.pop()
@@ -123,6 +136,18 @@ class Modules:
                 if posixpath.splitext(posixpath.basename(path))[0] in _SHARED_WITH_FOLDER:
                     pending += by_folder.pop((language_of(path), posixpath.dirname(path)), ())
         return sorted(found)
+
+    def _in_named_folder(self, language: str | None, name: str) -> str | None:
+        """Return the module that an import reaches through the import name of a generator's folder."""
+        separator = "." if language == "python" else "/"
+        for alias, folder in self._named:
+            if f"{name}{separator}".startswith(alias + separator):
+                address = folder + name.removeprefix(alias).replace(separator, "/")
+                if language == "typescript" and language_of(address):
+                    address = posixpath.splitext(address)[0]
+                if (module := f"{language}:{address}".removesuffix("/index")) in self._known:
+                    return module
+        return None
 
     def _may_start(self, module: str, ending: str) -> bool:
         """Return whether an absolute import can name this module. In Python, none starts inside a package."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, json
 
+from retinue.codegen.engine.settings import Layout
 from retinue.codegen.evolution.findings import Anchor, Difference
 from retinue.codegen.evolution.renames import folded
 from retinue.codegen.evolution.shapes import ApiShape
@@ -44,11 +45,12 @@ def find_uses(
     sources: SourceFiles,
     output: str,
     generated: Iterable[str],
+    layout: Layout | None = None,
 ) -> FoundUses:
     differences = list(filter(affects_code, differences))
     words = (anchor.word for one in differences for anchor in one.anchors if anchor.how == "spells")
     texts = {json.decode(word) for word in words if word.startswith('"')}
-    modules = Modules(sources, output, generated)
+    modules = Modules(sources, output, generated, layout)
     flow = Flow(old, sources, modules, texts)
     notes = (
         [] if flow.run() else [f"The search for uses was stopped after {limits.FLOW_SECONDS:.0f} seconds."]

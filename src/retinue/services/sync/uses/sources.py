@@ -7,10 +7,9 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from retinue.codegen.runner.ownership import OWNED, read_regular
+from retinue.codegen.runner.ownership import OWNED, Owned, read_regular
 from retinue.core.errors import RetinueError
 from retinue.core.limits import MIB
-from retinue.services.sync.generated.baseline import owned_files
 from retinue.services.sync.uses.syntax import NOTHING, Language, ParsedFile
 from retinue.system.git import run_git
 
@@ -91,7 +90,7 @@ class SourceFiles:
 
     def _owned(self, record: str) -> list[str]:
         with suppress(OSError):
-            files = owned_files(read_regular(str(self.root / record)))
+            files = Owned.decoded(read_regular(str(self.root / record))).files
             return [record.removesuffix(OWNED) + path for path in files]
         return []
 
