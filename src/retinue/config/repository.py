@@ -62,7 +62,9 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def layout(self) -> Layout | None:
         if not self.outputs:
             return None
-        outputs = {name: replace(one, folder=os.path.normpath(one.folder)) for name, one in self.outputs.items()}
+        outputs = {
+            name: replace(one, folder=os.path.normpath(one.folder)) for name, one in self.outputs.items()
+        }
         return Layout(os.path.normpath(self.output), outputs)
 
     @property
@@ -112,7 +114,15 @@ class ApiSettings(Struct, frozen=True, forbid_unknown_fields=True):
             {name: table for name, table in tables.items() if name in (TOOLS, GRAPHQL)}
             for tables in (self.enrichments, self.options)
         )
-        return replace(self, generators=(TOOLS,), enrichments=enrichments, options=options, package=None, documents=(), outputs={})
+        return replace(
+            self,
+            generators=(TOOLS,),
+            enrichments=enrichments,
+            options=options,
+            package=None,
+            documents=(),
+            outputs={},
+        )
 
 
 class WorktreeSettings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -167,7 +177,9 @@ def load_apis(workspace: Workspace, catalog: GeneratorCatalog) -> dict[str, ApiS
             _check_path(source, ["apis", name, "documents"], workspace, pattern.removeprefix("!"))
         for keys, folder in _check_folders(source, name, api, workspace):
             if (other := outputs.setdefault(folder, name)) != name:
-                raise source.error(keys, f"`apis.{other}` writes there too.", "Give each API a folder of its own.")
+                raise source.error(
+                    keys, f"`apis.{other}` writes there too.", "Give each API a folder of its own."
+                )
     return config.apis
 
 

@@ -7,7 +7,7 @@ import pytest
 from retinue.codegen.runner import ejection
 from retinue.codegen.runner.ownership import OutputFolder
 from tests.codegen.runner.test_output import write
-from tests.support.model_server import call, say, turn
+from tests.support.model_server import say, turn
 from tests.support.pets import rename_a_field, write_schema
 
 PET = "api/models/pet.py"
@@ -105,9 +105,9 @@ def test_sync_searches_an_ejected_file_and_says_that_its_schema_changed(pets):
 def test_an_agent_may_edit_an_ejected_file_but_not_the_record(pets):
     pets.run("eject", PET)
     calls = [
-        call("read", path=PET),
-        call("edit", path=PET, old="class Pet", new="class  Pet"),
-        call("write", path="api/.retinue/ejected.json", content="{}"),
+        ("read", {"path": PET}),
+        ("edit", {"path": PET, "old": "class Pet", "new": "class  Pet"}),
+        ("write", {"path": "api/.retinue/ejected.json", "content": "{}"}),
     ]
     pets.server.script = lambda request: say("Done.") if request.turn else turn(calls=calls)
     pets.run("ask", "coder", "Go", "--unattended", "--allow", "write")

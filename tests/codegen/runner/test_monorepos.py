@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.generated import run_python
-from tests.support.model_server import call, say, turn
+from tests.support.model_server import say, turn
 from tests.support.node import node_environment, node_modules, run_typescript
 from tests.support.pets import write_schema
 from tests.support.tiers import slow_step
@@ -57,9 +57,12 @@ def test_typescript_compiles_and_runs_through_workspaces_and_aliases(repo):
         msw='folder = "packages/mocks"',
         hono='folder = "apps/server"',
     )
-    own = '[apis.shop.types.formats.money]\ntypescript = "../../money.js#Money"\nzod = "../../money.js#schema"\n'
+    own = '[apis.shop.types.formats.money]\ntypescript = "../../money.js#Money"\n'
+    own += 'zod = "../../money.js#schema"\n'
     repo.write("retinue.toml", repo.read("retinue.toml") + own)
-    repo.write("money.ts", 'import { z } from "zod";\nexport type Money = string;\nexport const schema = z.string();')
+    repo.write(
+        "money.ts", 'import { z } from "zod";\nexport type Money = string;\nexport const schema = z.string();'
+    )
     repo.write("pets.json", repo.read("pets.json").replace('"string"', '"string", "format": "money"'))
     repo.run("generate")
     assert 'from "@acme/types/types/' in repo.read("packages/client/src/fetch/get-pet.ts")
@@ -75,7 +78,9 @@ def test_typescript_compiles_and_runs_through_workspaces_and_aliases(repo):
     repo.write("apps/web/src/main.ts", WEB)
     done = subprocess.run([modules / ".bin/tsc"], cwd=repo.root, env=node_environment(), capture_output=True)
     assert done.returncode == 0, done.stdout.decode()
-    script = 'import * as hooks from "./apps/web/src/api/hooks/index.js"; console.log(typeof hooks.useGetPet);'
+    script = (
+        'import * as hooks from "./apps/web/src/api/hooks/index.js"; console.log(typeof hooks.useGetPet);'
+    )
     assert run_typescript(repo.root, script) == "function\n"
 
 
@@ -157,7 +162,12 @@ def test_a_record_cannot_have_another_outputs_files_removed(repo):
         ("fastapi = ", "hono = ", 1, "`outputs.hono` is not among the generators in use"),
         ("apps/web/src/api", "../web", 2, "retinue.toml:9: `apis.shop.outputs.tanstack-query.folder`"),
         ("apps/web/src/api", "packages", 2, "one inside the other"),
-        ('output = "api', 'package = { name = "a", version = "1.0.0" }\noutput = "api', 2, "`package` makes one"),
+        (
+            'output = "api',
+            'package = { name = "a", version = "1.0.0" }\noutput = "api',
+            2,
+            "`package` makes one",
+        ),
     ],
 )
 def test_a_layout_that_cannot_work_is_refused(repo, old, new, code, message):
@@ -188,7 +198,7 @@ def test_an_agent_generates_every_folder_and_edits_none_and_undo_restores_them(r
     repo.run("generate")
     write_schema(repo, "title")
     repo.commit()
-    calls = [call("generate"), call("edit", path=TYPE, old="title", new="x")]
+    calls = [("generate", {}), ("edit", {"path": TYPE, "old": "title", "new": "x"})]
     repo.server.script = lambda request: say("Done.") if request.turn else turn(calls=calls)
     repo.run("ask", "coder", "Go", "--unattended", "--allow", "write")
     assert "title" in repo.read(TYPE)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 from typing import Protocol, TypeAlias, runtime_checkable
 
 from retinue.codegen.document.issues import DocumentError
@@ -41,10 +42,9 @@ class Distribution:
     def __init__(self, layout: Layout, generation: BuildQueue, rendering: Rendering) -> None:
         self._layout, self._rendering = layout, rendering
         self._generators = {one.info.name: one for one in generation.involved}
-        self._languages = {
-            type(one.language): one.language
-            for one in (*generation.involved, *generation.projections.values())
-            if isinstance(one.language, HasImportNames)
+        languages = [one.language for one in generation.involved]
+        self._languages: dict[type, HasImportNames] = {
+            type(one): one for one in languages if isinstance(one, HasImportNames)
         }
         self._names = self._import_names()
         self._owners = self._find_owners(generation)
@@ -150,7 +150,7 @@ class Distribution:
             cycle = error.args[1][::-1]
             steps = [
                 f"{one} needs {other} ({self._imports[one][other]})"
-                for one, other in zip(cycle, cycle[1:], strict=False)
+                for one, other in pairwise(cycle)
             ]
             message = f"`outputs` makes a cycle: {', and '.join(steps)}. Move one of those generators."
             raise DocumentError("", message) from None

@@ -71,7 +71,7 @@ class Rendering:
         self.mappings = [replace(one, path=moved.get(one.path, one.path)) for one in self.mappings]
 
     def edit_imports(self, path: str, edit: Callable[[str], str]) -> None:
-        """Edit the header of a file of definitions, whose other text may be the user's, or a run-time file."""
+        """Edit a run-time file, or the header of any other, whose definitions may hold the schema's text."""
         content = self.files[path]
         old = self._headers[path].encode() if path in self._headers else content
         new = edit(old.decode()).encode()

@@ -117,7 +117,7 @@ class Staging:
 
 @contextmanager
 def staged(roots: Sequence[str]) -> Iterator[list[Staging]]:
-    """Stage changes to folders, and commit all or none if the block succeeds. The caller holds their locks."""
+    """Stage changes to folders, which the caller has locked. If the block succeeds, commit all or none."""
     for own in (f"{root}/{RECORDS_FOLDER}" for root in roots):
         if os.path.islink(own) or os.path.isfile(own):
             raise ConflictError("output_conflict", f"{own} is not a real folder.", "Move it away.")

@@ -76,7 +76,9 @@ def _way_back(root: str, prefix: str) -> str:
 class Outputs:
     """A comparison of each of a generation's folders with the files that it should hold."""
 
-    def __init__(self, root: str, prefixes: Sequence[str], former: Iterable[str], artifacts: Artifacts) -> None:
+    def __init__(
+        self, root: str, prefixes: Sequence[str], former: Iterable[str], artifacts: Artifacts
+    ) -> None:
         """`former` are the prefixes of folders that the output no longer uses."""
         self._root, self._prefixes = root, prefixes
         files = split(artifacts.files, prefixes)
@@ -124,7 +126,9 @@ class Outputs:
         for path, state in folder.ejected.items():
             homes = [one.root for one in self.folders.values() if path in one.files]
             if state == "removed" and homes:
-                folder.conflicts[path] = f"is ejected, and a generated file in {homes[0]} would take its place"
+                folder.conflicts[path] = (
+                    f"is ejected, and a generated file in {homes[0]} would take its place"
+                )
 
 
 @contextmanager

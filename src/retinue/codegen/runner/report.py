@@ -77,7 +77,9 @@ class Report(Stamp, frozen=True, kw_only=True):
         return any(issue.level == "error" for issue in self.issues)
 
 
-def report(stamp: Stamp, result: Result, changes: Changes, *, cached: bool, ejected: Sequence[EjectedFile] = ()) -> Report:
+def report(
+    stamp: Stamp, result: Result, changes: Changes, *, cached: bool, ejected: Sequence[EjectedFile] = ()
+) -> Report:
     manifest = result.artifacts.manifest
     previews: dict[str, dict[str, str]] = {}
     for each in manifest.mappings:

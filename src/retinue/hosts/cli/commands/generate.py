@@ -190,7 +190,9 @@ def _describe(report: "Report", check: bool) -> None:
     elif check:
         labels = {"added": "missing", "changed": "differs", "removed": "stale"}
         for line in abridged_lines(
-            f"{labels[kind]}: {_joined(report, path) if path.startswith('../') else path}" for kind, paths in changes.items() for path in paths
+            f"{labels[kind]}: {_joined(report, path) if path.startswith('../') else path}"
+            for kind, paths in changes.items()
+            for path in paths
         ):
             emit(visible_line(line))
         state = "out of date"

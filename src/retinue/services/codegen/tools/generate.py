@@ -75,7 +75,10 @@ async def _generate(access: Access, api: ApiSettings, check: bool) -> Output:
     # `trace` fetches and runs nothing, so it could not make the maps of such a schema later.
     fetches = any({Capability.NETWORK, Capability.EXEC} & {*need.capabilities} for need in access.granted)
     target, result, cached = await access.produce(api, fetch=True, maps=fetches and not check)
-    output, capability = os.path.relpath(target.output, access.root), Capability.READ if check else Capability.WRITE
+    output, capability = (
+        os.path.relpath(target.output, access.root),
+        Capability.READ if check else Capability.WRITE,
+    )
     folders = [folder_at(target.output, prefix) for prefix in ("", *target.prefixes)]
     if any(access.effect(capability, folder) not in access.granted for folder in folders):
         raise ToolError("changed", "It now leads to another folder, so nothing was generated.")

@@ -47,7 +47,9 @@ class CodegenService:
         access = Access(self._journal, self._context, _TRACE)
         if not access.apis:
             raise ToolError("no_api", "Nothing is generated here: retinue.toml has no [apis.NAME].")
-        access.granted = [access.effect(Capability.READ, folder) for api in access.apis.values() for folder in api.folders]
+        access.granted = [
+            access.effect(Capability.READ, folder) for api in access.apis.values() for folder in api.folders
+        ]
 
         async def perform() -> Output:
             return Output(await trace_model(access, name))

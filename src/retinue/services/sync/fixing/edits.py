@@ -27,7 +27,9 @@ class SyncEdits:
         self._git = git
         self._protected = protected
         self._settings = settings
-        outputs = (folder for api in settings.paths for folder in recorded_folders(str(git.folder / api.output)))
+        outputs = (
+            folder for api in settings.paths for folder in recorded_folders(str(git.folder / api.output))
+        )
         own = [f"{folder}/{RECORDS_FOLDER}" for folder in outputs]
         written = filter(None, [*own, settings.options.report])
         self._tree = WorkingTree(

@@ -47,7 +47,9 @@ def refresh(
         if before := baseline.load(output):
             after = baseline.current(output)
             own = {one.path for one in ejected}
-            before = replace(before, files={path: one for path, one in before.files.items() if path not in own})
+            before = replace(
+                before, files={path: one for path, one in before.files.items() if path not in own}
+            )
             report = assess(
                 name,
                 folder,
@@ -62,7 +64,9 @@ def refresh(
                 baseline.accept(output)
         outdated = [replace(one, path=os.path.normpath(folder + one.path)) for one in ejected if one.advice]
         left_out = replace(report.left_out, ejected=len(outdated[limits.REPORTED_FILES :]))
-        reports.append(replace(report, error=error, ejected=tuple(outdated[: limits.REPORTED_FILES]), left_out=left_out))
+        reports.append(
+            replace(report, error=error, ejected=tuple(outdated[: limits.REPORTED_FILES]), left_out=left_out)
+        )
     return reports
 
 
@@ -107,7 +111,9 @@ def drift(
         lines += _errors(_source(runner, target), manifest.issues)
         folder = _output_prefix(root, target.output)
         for kind, word in (("added", "missing"), ("changed", "differs"), ("removed", "stale")):
-            lines += [f"{word}: {os.path.normpath(folder + path)}" for path in getattr(manifest.changes, kind)]
+            lines += [
+                f"{word}: {os.path.normpath(folder + path)}" for path in getattr(manifest.changes, kind)
+            ]
     return lines
 
 

@@ -59,7 +59,9 @@ def assess(
     except RetinueError as error:
         return _bounded(replace(report, compared=False, notes=(str(error),)))
     definitions = {*_touched_definitions(found, origins), *_removed_definitions(found, old, before, origins)}
-    touched = [replace(one, path=posixpath.normpath(folder + one.path)) for one in definitions if one.path in kinds]
+    touched = [
+        replace(one, path=posixpath.normpath(folder + one.path)) for one in definitions if one.path in kinds
+    ]
     report = replace(report, definitions=tuple(sorted(touched, key=lambda one: (one.path, one.name))))
     if old.roots and new.roots and found:
         # Generating has already reported the files that cannot be parsed.

@@ -27,7 +27,9 @@ class Modules:
     Each is `language:address`, where the address is a path without its extension, or a Kotlin package.
     """
 
-    def __init__(self, sources: SourceFiles, output: str, generated: Iterable[str], layout: Layout | None) -> None:
+    def __init__(
+        self, sources: SourceFiles, output: str, generated: Iterable[str], layout: Layout | None
+    ) -> None:
         self._sources = sources
         outputs = layout.outputs.values() if layout else ()
         self._outputs = {output, *(one.folder for one in outputs)}
@@ -126,7 +128,12 @@ class Modules:
         pending = [path for module in tops for path in by_word.pop(_import_word(module), ())]
         # An ejected file imports its neighbours by their names alone.
         folders = {posixpath.dirname(module) for module in self.generated} - {""}
-        pending += [path for module, paths in self.files.items() if posixpath.dirname(module) in folders for path in paths]
+        pending += [
+            path
+            for module, paths in self.files.items()
+            if posixpath.dirname(module) in folders
+            for path in paths
+        ]
         found: set[str] = set()
         while pending:
             path = pending.pop()
