@@ -56,6 +56,7 @@ def test_typescript_compiles_and_runs_through_workspaces_and_aliases(repo):
         zod='folder = "packages/schemas", import = "~/schemas"',
         msw='folder = "packages/mocks"',
         hono='folder = "apps/server"',
+        express='folder = "apps/legacy"',
     )
     own = '[apis.shop.types.formats.money]\ntypescript = "../../money.js#Money"\n'
     own += 'zod = "../../money.js#schema"\n'
@@ -65,7 +66,7 @@ def test_typescript_compiles_and_runs_through_workspaces_and_aliases(repo):
     )
     repo.write("pets.json", repo.read("pets.json").replace('"string"', '"string", "format": "money"'))
     repo.run("generate")
-    assert 'from "@acme/types/types/' in repo.read("packages/client/src/fetch/get-pet.ts")
+    assert 'from "@acme/types/types/' in repo.read("packages/client/src/fetch/operations/pet.ts")
     (repo.root.parent / "node_modules").symlink_to(modules)
     (repo.root / "node_modules/@acme").mkdir(parents=True)
     for name in ("types", "client"):  # as `npm install` links workspaces
@@ -97,14 +98,14 @@ def test_python_packages_type_check_and_a_client_calls_a_server(repo):
 from fastapi.testclient import TestClient
 from acme_client.client import Client
 from acme_models.models import Pet
-from shop.server import DefaultService, create_app
+from shop.server import PetService, create_app
 
-class Service(DefaultService):
+class Service(PetService):
     async def get_pet(self):
         return Pet(name="Rex")
 
-client = Client(base_url="http://testserver", http_client=TestClient(create_app(default=Service())))
-print(client.default.get_pet() == Pet(name="Rex"))
+client = Client(base_url="http://testserver", http=TestClient(create_app(pet=Service())))
+print(client.pet.get_pet() == Pet(name="Rex"))
 """
     assert run_python(folder, script) == "True\n"
 
@@ -113,7 +114,7 @@ def test_each_folder_is_checked_traced_and_cleaned(repo):
     repo.write("packages/types/src/own.ts", "export {};\n")
     assert TYPE in repo.json("generate", "--maps")["files"]
     repo.commit()
-    hook = next((repo.root / "packages/client/src/fetch").glob("get-pet.ts"))
+    hook = repo.root / "packages/client/src/fetch/operations/pet.ts"
     line = hook.read_text().partition("function getPet")[0].count("\n") + 1
     assert repo.json("trace", f"{hook}:{line}")["item"] == "getPet"
     assert TYPE in [one["path"] for one in repo.json("trace", "--model", "Pet", "-o", "api/generated")]

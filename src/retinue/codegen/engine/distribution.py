@@ -16,8 +16,8 @@ from retinue.codegen.engine.settings import Layout
 Redirect: TypeAlias = Callable[[str], tuple[str, str] | None]
 """Takes an imported path from the output, and returns None if the import stays as it is. Otherwise it returns
 a folder's import name and the path below that folder, or no name and the path from the importing file."""
-_Entry: TypeAlias = tuple[type | None, str]
-"""A language, and a file or folder at the top of the output, without its extension. It moves as a whole."""
+_Entry: TypeAlias = tuple[type, str]
+"""A language, and the path of a folder or file that moves as a whole, without its extension."""
 
 
 @runtime_checkable
@@ -47,6 +47,10 @@ class Distribution:
             type(one): one for one in languages if isinstance(one, HasImportNames)
         }
         self._names = self._import_names()
+        self._declared: dict[_Entry, set[str]] = defaultdict(set)
+        for name, one in self._generators.items():
+            for path in (*one.folders, *one.optional_folders, *one.support):
+                self._declared[type(one.language), _top(path)].add(name)
         self._owners = self._find_owners(generation)
         self._imports: dict[str, dict[str, str]] = defaultdict(dict)
         """The folders that each folder imports, each with an example."""
@@ -62,7 +66,7 @@ class Distribution:
         }
         for path in sorted(rendering.files):
             kind = rendering.languages[path]
-            folder = self._folder_of(self._owners.get(_entry(kind, path), ""))
+            folder = self._folder_of(self._owners.get(self._entry(kind, path), ""))
             paths[self._layout.prefix(folder)].append(path)
             if language := self._languages.get(kind):
                 redirect = partial(self._redirect, kind, folder, path)
@@ -74,6 +78,13 @@ class Distribution:
             rendering.move(moved, prefix)
         for path, marker in markers.items():
             rendering.add(path, texts[marker])
+
+    def _entry(self, kind: type, path: str) -> _Entry:
+        """Return what a path moves with. A file may leave a folder that is no package and has no owner."""
+        language = self._languages.get(kind)
+        if not language or language.package_marker or (kind, _top(path)) in self._declared:
+            return kind, _top(path)
+        return kind, posixpath.splitext(path)[0]
 
     def _folder_of(self, generator: str) -> str:
         own = self._layout.outputs.get(generator)
@@ -102,19 +113,15 @@ class Distribution:
 
     def _find_owners(self, generation: BuildQueue) -> dict[_Entry, str]:
         """Return the generator of each entry: the one that declares it, or else one that writes to it."""
-        present = {_entry(kind, path) for path, kind in self._rendering.languages.items()}
+        present = {self._entry(kind, path) for path, kind in self._rendering.languages.items()}
         writers: dict[_Entry, set[str]] = defaultdict(set)
         for (path, _), one in generation.projections.items():
             for written in (path, *one.files):
                 if written in self._rendering.files:
-                    writers[_entry(type(one.language), written)].add(one.generator.name)
-        declared: dict[_Entry, set[str]] = defaultdict(set)
-        for name, generator in self._generators.items():
-            for path in (*generator.folders, *generator.optional_folders, *generator.support):
-                declared[_entry(type(generator.language), path)].add(name)
+                    writers[self._entry(type(one.language), written)].add(one.generator.name)
         owners = {}
-        for entry in sorted(present & {*writers, *declared}, key=lambda entry: entry[1]):
-            names = sorted(declared[entry] or writers[entry])
+        for entry in sorted(present & {*writers, *self._declared}, key=lambda entry: entry[1]):
+            names = sorted(self._declared.get(entry) or writers[entry])
             if len(set(map(self._folder_of, names))) > 1:
                 both = " and ".join(f"`{name}`" for name in names)
                 raise DocumentError("", f"{both} share `{entry[1]}`, so `outputs` must give them one folder.")
@@ -122,7 +129,7 @@ class Distribution:
         return owners
 
     def _redirect(self, kind: type, folder: str, path: str, target: str) -> tuple[str, str] | None:
-        if owner := self._owners.get(_entry(kind, target)):
+        if owner := self._owners.get(self._entry(kind, target)):
             home = self._folder_of(owner)
             if home == folder:
                 return None
@@ -148,14 +155,11 @@ class Distribution:
             TopologicalSorter(self._imports).prepare()
         except CycleError as error:
             cycle = error.args[1][::-1]
-            steps = [
-                f"{one} needs {other} ({self._imports[one][other]})"
-                for one, other in pairwise(cycle)
-            ]
+            steps = [f"{one} needs {other} ({self._imports[one][other]})" for one, other in pairwise(cycle)]
             message = f"`outputs` makes a cycle: {', and '.join(steps)}. Move one of those generators."
             raise DocumentError("", message) from None
 
 
-def _entry(language: type, path: str) -> _Entry:
+def _top(path: str) -> str:
     top, slash, _ = path.partition("/")
-    return language, top if slash else top.partition(".")[0]
+    return top if slash else top.partition(".")[0]

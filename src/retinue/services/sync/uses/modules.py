@@ -39,6 +39,7 @@ class Modules:
         manifest = posixpath.join(output, "package.json")
         self._entry_points = _entry_points(sources.content(manifest), output) if manifest in generated else {}
         own = {path for path in generated if language_of(path)}
+        self._folders = set(map(posixpath.dirname, own))
         self.generated = {self.of(path) for path in own if not path.endswith(".kt")}
         folders = {
             posixpath.dirname(path): path
@@ -127,12 +128,11 @@ class Modules:
         tops |= {f"typescript:{name}" for name in self._entry_points}
         pending = [path for module in tops for path in by_word.pop(_import_word(module), ())]
         # An ejected file imports its neighbours by their names alone.
-        folders = {posixpath.dirname(module) for module in self.generated} - {""}
         pending += [
             path
-            for module, paths in self.files.items()
-            if posixpath.dirname(module) in folders
+            for paths in self.files.values()
             for path in paths
+            if posixpath.dirname(path) in self._folders
         ]
         found: set[str] = set()
         while pending:
