@@ -147,5 +147,5 @@ def test_the_example_report_is_how_that_of_a_sync_starts(project):
     project.run("generate")
     project.commit()
     project.write("openapi.yaml", re.sub(r"\bprice(?=[,:])", "unit_price", project.read("openapi.yaml")))
-    (start,) = blocks("changes.md", "text")
+    start, *_ = blocks("changes.md", "text")
     assert project.run("sync").stdout[: len(start)] == start
