@@ -1,6 +1,7 @@
 """A clone must outlive upgrades, so a stock generator may use only what is promised."""
 
 import ast
+import re
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -8,6 +9,8 @@ from types import ModuleType
 import pytest
 
 from retinue.codegen import generators
+from retinue.codegen.authoring import Projection
+from retinue.codegen.generators.registry import STOCK
 
 FOLDER = Path(generators.__file__).parent
 CLONABLE = sorted(path.stem for path in FOLDER.iterdir() if path.stem[0] != "_" and path.stem != "registry")
@@ -43,3 +46,13 @@ def test_a_stock_generator_imports_only_what_is_public(name):
     assert {
         (module.__name__, one) for module, one in used if one not in getattr(module, "__all__", ())
     } == set()
+
+
+@pytest.mark.parametrize("name", STOCK)
+def test_the_manual_names_each_generators_projections(name):
+    module = import_module(f"{generators.__name__}.{name.replace('-', '_')}")
+    exported = {one: getattr(module, one) for one in module.__all__}
+    projections = {one for one, value in exported.items() if Projection in getattr(value, "__mro__", ())}
+    manual = (Path(__file__).parents[2] / "docs/reference/generator-api.md").read_text()
+    row = manual.partition("## Stock projections")[2].partition(f"| `{name}` |")[2].partition("\n")[0]
+    assert projections and set(re.findall(r"`([A-Z]\w+)`", row)) == projections
