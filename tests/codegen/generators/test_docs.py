@@ -12,7 +12,7 @@ from urllib.parse import unquote
 import pytest
 from markdown_it import MarkdownIt
 
-from retinue.codegen.engine.settings import Filter, Package
+from retinue.codegen.engine.settings import Filter, GeneratorOutput, Layout, Package
 from tests.codegen.python_client import depot
 from tests.support.generated import api, check_python, generate, record, ref, write
 from tests.support.node import check_types
@@ -203,6 +203,14 @@ def test_the_examples_import_the_package_or_what_the_options_say():
     pages = pages_of(generate(shop(), ALL, package=Package("pet-shop", "1.0.0"), options=options))
     assert 'import { createClient } from "@/api";' in pages["clients/fetch.md"]
     assert "from pet_shop.client import Client" in pages["clients/python-client.md"]
+
+
+def test_the_examples_import_a_client_from_its_own_folder():
+    outputs = {name: GeneratorOutput("web", "@shop/web") for name in ("fetch", "typescript")}
+    outputs |= {name: GeneratorOutput("shop", "shop") for name in ("python-client", "pydantic")}
+    pages = pages_of(generate(shop(), ALL, layout=Layout("gen", outputs)))
+    assert 'from "@shop/web/fetch/index.js";' in pages["clients/fetch.md"]
+    assert "from shop.client import Client" in pages["clients/python-client.md"]
 
 
 def test_the_examples_are_well_typed(tmp_path):

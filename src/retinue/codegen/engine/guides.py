@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from retinue.codegen.engine.distribution import HasImportNames
 from retinue.codegen.engine.generation import BuildQueue
 from retinue.codegen.engine.packaging import HasPackages
 from retinue.codegen.engine.projection import ClientGuide, Generator, Projection
@@ -24,7 +25,11 @@ def guides_of(generation: BuildQueue, imports: Mapping[str, str]) -> list[Client
 
 def _module(generation: BuildQueue, client: Generator) -> str:
     """Return the name by which users import a client, or an empty string if the settings give none."""
-    package = generation.settings.package
+    package, layout = generation.settings.package, generation.settings.layout
+    own = layout.outputs.get(client.info.name) if layout else None
+    if own and own.name and isinstance(client.language, HasImportNames):
+        # Where a folder is no package, it is imported through its index.
+        return own.name if client.language.package_marker else f"{own.name}/{client.folders[0]}/index.js"
     if package and isinstance(client.language, HasPackages):
         return client.language.packager(package).module
     return ""
