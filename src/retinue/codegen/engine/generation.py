@@ -1,6 +1,6 @@
 """Calling the generators and building what they insert. No result depends on the order of either."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from msgspec import Struct
@@ -40,8 +40,9 @@ class BuildQueue:
         """The locations of the items that are in the output, or would be if a generator had not failed."""
         self.apis: dict[str, Api] = {}
         """The operations that each generator served."""
-        self.guides: dict[tuple[str, str], ClientGuide] = {}
-        """The clients' guides that have been asked for, by generator and import name."""
+        self.import_names: dict[str, str] = {}
+        """The name by which users import each client, where the settings give one."""
+        self._guides: dict[tuple[str, str], ClientGuide] = {}
         self.projections: dict[Key, Projection[Any]] = {}
         self.code: dict[Key, Snippet] = {}
         self.repeats: dict[object, tuple[Snippet, Projection[Any]]] = {}
@@ -106,6 +107,21 @@ class BuildQueue:
         return sorted(
             [key for key, one in self.projections.items() if key in kept and not isinstance(one, Member)]
         )
+
+    def client_guides(self, imports: Mapping[str, str]) -> list[ClientGuide]:
+        """Ask each client that is being generated how it is used, once for each import name."""
+        guides = []
+        for client in self.involved:
+            name = client.info.name
+            if not (client.on_readme and client.on_examples and name in self.apis):
+                continue
+            module = imports.get(name) or self.import_names.get(name, "")
+            if (name, module) not in self._guides:
+                projection = Projection(self, self.apis[name])
+                sections, examples = client.on_readme(projection, module), client.on_examples(projection)
+                self._guides[name, module] = ClientGuide(name, sections, examples)
+            guides.append(self._guides[name, module])
+        return guides
 
     def settle(self, broken: Unread) -> bool:
         """Return whether some generator selects a broken item. For the others, record it as skipped."""

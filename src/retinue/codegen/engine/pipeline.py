@@ -41,6 +41,10 @@ def to_artifacts(
         issues += check_filters(settings, parsed)
         snapshot = take_snapshot(parsed) if take_snapshot else b""
         generation = BuildQueue(parsed, settings, generators)
+        if settings.package or settings.layout:
+            from retinue.codegen.engine.import_names import import_names
+
+            generation.import_names = import_names(settings, generators)
         keys = generation.run()
         rendering = Rendering(generation, keys, generators)
         contributors = [one for one in generation.involved if one.info in rendering.generators]

@@ -126,9 +126,7 @@ class Projection(Generic[Subject]):
 
         `imports` has the name by which a client is imported, by generator, where that is not the package's.
         """
-        from retinue.codegen.engine.guides import guides_of
-
-        return guides_of(self._generation, imports)
+        return self._generation.client_guides(imports)
 
     def insert(self, projection: "type[Projection[Any]]", subject: AnySubject) -> str:
         """Have a peer's definition built and imported here, and return its identifier."""
