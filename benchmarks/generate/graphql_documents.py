@@ -36,7 +36,9 @@ def run(scratch: Path, *, quick: bool) -> Table:
     files = operations.documents(schema.read_text(), number)
     ours = [install_retinue() / "retinue", "generate", schema, "--documents", "*.graphql", "--no-cache"]
     settings = json.dumps(codegen_settings(schema, f"{OUTPUT}/graphql.ts"))
-    theirs = [modules / "node/bin/node", modules / ".bin/graphql-codegen", "--silent"]
+    # It looks for its plugins from the current folder.
+    theirs: list[str | Path] = ["/usr/bin/env", f"NODE_PATH={modules}", modules / "node/bin/node"]
+    theirs += [modules / ".bin/graphql-codegen", "--errors-only"]
     contenders = [
         Generator(RETINUE, [*ours, "-g", "typed-document-node", "-o", OUTPUT], _DOCUMENT, number, files),
         Generator("graphql-codegen", theirs, _DOCUMENT, number, files | {"codegen.json": settings}),
