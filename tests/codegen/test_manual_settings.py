@@ -49,7 +49,7 @@ SHOP = api(
         ("generators", 0, "pydantic", ["An animal for sale.", "class PetNew(", "class PetPatch("]),
         ("generators", 1, "tools", ['"name":"report_bug"', "acme"]),
         ("generators", 2, "docs fetch python-client", ['from "@/gen/fetch"', "from shop.gen.client"]),
-        ("graphql", 0, "python-client", ["animals(first: $most)"]),
+        ("graphql", 1, "python-client", ["animals(first: $most)"]),
         ("kotlin", 0, "kotlin-spring", ["package com.example.shop.server"]),
         ("names", 0, "python-client", ["class Animal(", "def list_animals(", "CatalogSyncApi", "note_text:"]),
         ("react-stack", 0, "tanstack-query", ["useListPetsInfinite", "searchPetsOptions", '"shop"']),
