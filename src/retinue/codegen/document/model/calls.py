@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from retinue.codegen.document.model.fields import Keys, find_input, inputs_of
 from retinue.codegen.document.model.items import Operation
+from retinue.codegen.document.model.judging import SchemaValidator
 from retinue.codegen.document.model.paging import Paging, paging_of
 from retinue.codegen.document.model.schemas import Boolean, Enum, Schema
 from retinue.codegen.document.model.wire import Payload
@@ -64,8 +65,6 @@ def call_of(document: "Document", operation: Operation) -> Call:
 def _takes_uuid(document: "Document", schema: Schema) -> bool:
     """Whether a client's own key would fit. Otherwise it would make the server refuse every call."""
     from retinue.codegen.document.matching import SearchLimitError
-    from retinue.codegen.document.model.judging import SchemaValidator  # it imports `Document`
-
     try:
         return SchemaValidator(document).fits(schema, _SOME_UUID)
     except SearchLimitError:

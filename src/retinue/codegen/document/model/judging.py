@@ -1,11 +1,10 @@
 """Validates values against schemas."""
 
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from retinue.codegen.document.limits import SEARCH_STEPS
 from retinue.codegen.document.matching import SearchLimitError, matches
-from retinue.codegen.document.model.document import Document
 from retinue.codegen.document.model.schemas import (
     Anything,
     Array,
@@ -23,11 +22,14 @@ from retinue.codegen.document.model.schemas import (
 )
 from retinue.codegen.document.model.values import identity
 
+if TYPE_CHECKING:
+    from retinue.codegen.document.model.document import Document
+
 
 class SchemaValidator:
     """Checks values against schemas. It raises `SearchLimitError` after `SEARCH_STEPS` steps in total."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: "Document") -> None:
         self._document, self._steps = document, 0
 
     def count_step(self) -> None:
