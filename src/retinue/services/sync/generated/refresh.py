@@ -11,6 +11,8 @@ from msgspec.structs import replace
 from retinue.codegen.document.issues import Issue
 from retinue.codegen.runner.gather import gather_documents
 from retinue.codegen.runner.generation import Runner, Target
+from retinue.codegen.runner.outputs import folder_at, recorded
+from retinue.codegen.runner.ownership import ejected_paths
 from retinue.codegen.runner.places import public_name
 from retinue.codegen.runner.report import Report, Stamp
 from retinue.config.workspace import Workspace
@@ -44,12 +46,8 @@ def refresh(
         output, ejected = targets[name].output, manifest.ejected if manifest else []
         folder = _output_prefix(root, output)
         report = ApiReport(name=name)
-        if before := baseline.load(output):
+        if before := _earlier(output):
             after = baseline.current(output)
-            own = {one.path for one in ejected}
-            before = replace(
-                before, files={path: one for path, one in before.files.items() if path not in own}
-            )
             report = assess(
                 name,
                 folder,
@@ -77,10 +75,16 @@ def search_again(root: Path, environ: Mapping[str, str], reports: Sequence[ApiRe
     sources = cache(lambda: SourceFiles(root, environ))
     updated = []
     for report in reports:
-        output = targets[report.name].output
-        if before := baseline.load(output):
+        output, layout = targets[report.name].output, targets[report.name].task.settings.layout
+        if before := _earlier(output):
             now = assess(
-                report.name, _output_prefix(root, output), before, baseline.current(output), [], sources
+                report.name,
+                _output_prefix(root, output),
+                before,
+                baseline.current(output),
+                [],
+                sources,
+                layout=layout,
             )
             if now.compared and now.breaking == report.breaking:  # Edited records close no place.
                 left_out = replace(report.left_out, unproven=now.left_out.unproven)
@@ -115,6 +119,14 @@ def drift(
                 f"{word}: {os.path.normpath(folder + path)}" for path in getattr(manifest.changes, kind)
             ]
     return lines
+
+
+def _earlier(output: str) -> baseline.Baseline | None:
+    """Return an output's baseline, without the files that have since become hand-written."""
+    if not (before := baseline.load(output)):
+        return None
+    own = {prefix + path for prefix in recorded(output) for path in ejected_paths(folder_at(output, prefix))}
+    return replace(before, files={path: digest for path, digest in before.files.items() if path not in own})
 
 
 def _targets(
