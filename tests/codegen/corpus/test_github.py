@@ -5,7 +5,8 @@ import json
 import re
 import subprocess
 import sys
-from functools import reduce
+from datetime import datetime
+from functools import partial, reduce
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from retinue.codegen.generators.registry import STOCK
 from tests.codegen.corpus.trial import errors, generate
 from tests.support.node import check_types, node_modules, run_typescript
 
+TIME = re.compile(r'(?<=")\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)(?=")')
 TIMEOUT = 600
 PYDANTIC = """
 import json, sys, pydantic, gen.models, gen.operations
@@ -124,12 +126,13 @@ def examples(github):
     return found
 
 
-def canonical(value):
-    """Tells true from 1, but not 1 from 1.0."""
+def canonical(value, *, has_datetimes):
+    """Tells true from 1, but not 1 from 1.0. A `datetime` keeps its offset, but not its trailing zeros."""
     whole = json.loads(
         json.dumps(value), parse_float=lambda x: int(float(x)) if float(x) % 1 == 0 else float(x)
     )
-    return json.dumps(whole, sort_keys=True)
+    text = json.dumps(whole, sort_keys=True)
+    return TIME.sub(lambda time: datetime.fromisoformat(time[0]).isoformat(), text) if has_datetimes else text
 
 
 @pytest.mark.parametrize("generator", ["pydantic", "zod"])
@@ -142,10 +145,11 @@ def test_valid_response_examples_are_accepted_and_come_back_unchanged(github, ex
         verdicts = run_typescript(github.folder, ZOD, json.dumps(trials))
     else:
         verdicts = python(github.folder, "-c", PYDANTIC, stdin=json.dumps(trials))
+    spelt = partial(canonical, has_datetimes=generator == "pydantic")
     wrong = [
         (name, verdict.get("refused", "came back changed"))
         for (_, name, value), verdict in zip(trials, json.loads(verdicts), strict=True)
-        if canonical(verdict) != canonical({"back": value})
+        if spelt(verdict) != spelt({"back": value})
     ]
     assert wrong == []
     assert len(trials) >= 750

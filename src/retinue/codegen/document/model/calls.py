@@ -65,6 +65,7 @@ def call_of(document: "Document", operation: Operation) -> Call:
 def _takes_uuid(document: "Document", schema: Schema) -> bool:
     """Whether a client's own key would fit. Otherwise it would make the server refuse every call."""
     from retinue.codegen.document.matching import SearchLimitError
+
     try:
         return SchemaValidator(document).fits(schema, _SOME_UUID)
     except SearchLimitError:

@@ -94,6 +94,8 @@ def typing(projection: Projection[Any], name: str) -> str:
 
 def either(choices: list[Snippet]) -> Snippet:
     """Join distinct types with `|`, with `None` last. `int` is left out where `float` covers it."""
+    if any(choice.endswith(" | None") for choice in choices):
+        choices = [*(choice.removesuffix(" | None") for choice in choices), "None"]
     distinct = dict.fromkeys(choice for choice in choices if choice != "int" or "float" not in choices)
     return " | ".join(sorted(distinct, key="None".__eq__))
 
