@@ -1,4 +1,4 @@
-"""The examples for mocks, hooks and forms, under the real tsc."""
+"""The examples for mocks, hooks, forms and tables, under the real tsc."""
 
 import re
 
@@ -23,6 +23,13 @@ PRELUDES = {
         import { AddPetForm } from "./gen/forms/index.js";
         declare function open(id: number): void;
     """,
+    "table.tsx": """
+        import type { ReactNode } from "react";
+        import { ListPetsSelect, ListPetsTable } from "./gen/tables/index.js";
+        declare const id: number | undefined, setId: (id: number | undefined) => void;
+        declare function euros(price: unknown): string;
+        declare function EditButton(props: { id: number }): ReactNode;
+    """,
 }
 
 
@@ -40,7 +47,7 @@ def parameter(name, place, schema):
 
 
 SHOP = api(
-    {"Pet": record(id=INTEGER | {"readOnly": True}, name=TEXT) | {"required": ["id", "name"]}},
+    {"Pet": record(id=INTEGER | {"readOnly": True}, name=TEXT, price=INTEGER) | {"required": ["id", "name"]}},
     {
         "/pets": {
             "get": operation(
@@ -63,12 +70,12 @@ SHOP = api(
 
 
 def test_the_examples_pass_tsc_with_what_the_pages_command_generates(tmp_path):
-    (command,) = blocks("react-stack.md", "sh")
+    command = blocks("react-stack.md", "sh")[0]
     write(generate(SHOP, re.findall(r"-g (\S+)", command)), tmp_path / "gen")
     examples = blocks("react-stack.md", "tsx?")
     for (name, prelude), example in zip(PRELUDES.items(), examples, strict=True):
-        (tmp_path / name).write_text(prelude + example)
-    (styles,) = re.findall(r'import "(.*\.css)"', examples[-1])
-    assert (tmp_path / styles).is_file()
+        (tmp_path / name).write_text(prelude + example.replace("\n/>\n", "\n/>;\n"))
+    styles = re.findall(r'import "(.*\.css)"', "".join(examples))
+    assert [(tmp_path / one).is_file() for one in styles] == [True, True]
     (tmp_path / "bundler.d.ts").write_text('declare module "*.css";')
     check_types(tmp_path)

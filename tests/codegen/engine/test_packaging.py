@@ -67,6 +67,7 @@ NEEDS = {
     "react-table": {"@tanstack/react-query", "@tanstack/react-table", "@types/react", "react"},
     "tanstack-query": {"@tanstack/react-query", "@types/react", "react"},
     "tools": set(),
+    "typed-document-node": set(),  # It writes nothing for OpenAPI.
     "typescript": set(),
     "valibot": {"valibot"},
     "zod": {"zod"},
